@@ -1,0 +1,18 @@
+include(CMakePackageConfigHelpers)
+set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/roofline)
+
+# One export file for each component, so that plain find_package(roofline) loads the headers alone.
+install(DIRECTORY include/roofline TYPE INCLUDE)
+install(TARGETS roofline EXPORT roofline-core)
+install(EXPORT roofline-core NAMESPACE roofline:: DESTINATION ${config_dir})
+if(ROOFLINE_ANALYSIS)
+  install(TARGETS roofline_analysis EXPORT roofline-analysis)
+  install(EXPORT roofline-analysis NAMESPACE roofline:: DESTINATION ${config_dir})
+endif()
+if(ROOFLINE_CLI)
+  install(TARGETS roofline_cli)
+endif()
+
+# Every release keeps the programs of earlier ones working.
+write_basic_package_version_file(roofline-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/roofline-config.cmake ${PROJECT_BINARY_DIR}/roofline-config-version.cmake DESTINATION ${config_dir})

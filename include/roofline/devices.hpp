@@ -1,0 +1,129 @@
+#pragma once
+
+#include <roofline/detail/device_name.hpp>
+#include <roofline/devices/ada.hpp>
+#include <roofline/devices/ampere.hpp>
+#include <roofline/devices/ascend.hpp>
+#include <roofline/devices/blackwell.hpp>
+#include <roofline/devices/cdna.hpp>
+#include <roofline/devices/hopper.hpp>
+#include <roofline/devices/pascal.hpp>
+#include <roofline/devices/turing.hpp>
+#include <roofline/devices/volta.hpp>
+#include <roofline/result.hpp>
+
+namespace roofline {
+namespace detail {
+
+/// Among the variants of one model, the usual one comes first.
+inline constexpr std::array<Product, 55> catalog_products{
+    Product{&devices::p100_sxm2_16gb, "p100", "sxm sxm2 16gb 16g hbm2"},
+    Product{&devices::p100_pcie_16gb, "p100", "pcie 16gb 16g hbm2"},
+    Product{&devices::p40, "p40", "pcie 24gb 24g gddr5"},
+    Product{&devices::v100_sxm2_32gb, "v100", "sxm sxm2 32gb 32g hbm2"},
+    Product{&devices::v100_pcie_32gb, "v100", "pcie 32gb 32g hbm2"},
+    Product{&devices::titan_v, "titanv", "pcie 12gb 12g hbm2"},
+    Product{&devices::t4, "t4", "pcie 16gb 16g gddr6"},
+    Product{&devices::rtx_2070, "rtx2070 2070", "pcie 8gb 8g gddr6"},
+    Product{&devices::rtx_2080, "rtx2080 2080", "pcie 8gb 8g gddr6"},
+    Product{&devices::rtx_2080_ti, "rtx2080ti 2080ti", "pcie 11gb 11g gddr6"},
+    Product{&devices::gtx_1660, "gtx1660 1660", "pcie 6gb 6g gddr5"},
+    Product{&devices::gtx_1660_ti, "gtx1660ti 1660ti", "pcie 6gb 6g gddr6"},
+    Product{&devices::quadro_rtx_5000, "quadrortx5000", "pcie 16gb 16g gddr6"},
+    Product{&devices::quadro_rtx_6000, "quadrortx6000", "pcie 24gb 24g gddr6"},
+    Product{&devices::quadro_rtx_8000, "quadrortx8000 rtx8000", "pcie 48gb 48g gddr6"},
+    Product{&devices::a100_sxm_80gb, "a100", "sxm sxm4 80gb 80g hbm2e"},
+    Product{&devices::a100_sxm_40gb, "a100", "sxm sxm4 40gb 40g hbm2 pg509200"},
+    Product{&devices::a100_pcie_80gb, "a100", "pcie 80gb 80g hbm2e"},
+    Product{&devices::a100_pcie_40gb, "a100", "pcie 40gb 40g hbm2"},
+    Product{&devices::a800_sxm_80gb, "a800", "sxm sxm4 80gb 80g hbm2e"},
+    Product{&devices::a800_pcie_80gb, "a800", "pcie 80gb 80g hbm2e"},
+    Product{&devices::a40, "a40", "pcie 48gb 48g gddr6"},
+    Product{&devices::a10, "a10", "pcie 24gb 24g gddr6"},
+    Product{&devices::rtx_3070, "rtx3070 3070", "pcie 8gb 8g gddr6"},
+    Product{&devices::rtx_3080, "rtx3080 3080", "pcie 10gb 10g gddr6x"},
+    Product{&devices::rtx_3090, "rtx3090 3090", "pcie 24gb 24g gddr6x"},
+    Product{&devices::rtx_a4000, "rtxa4000 a4000", "pcie 16gb 16g gddr6"},
+    Product{&devices::rtx_a5000, "rtxa5000 a5000", "pcie 24gb 24g gddr6"},
+    Product{&devices::rtx_a6000, "rtxa6000 a6000", "pcie 48gb 48g gddr6"},
+    Product{&devices::rtx_4070, "rtx4070 4070", "pcie 12gb 12g gddr6x"},
+    Product{&devices::rtx_4080, "rtx4080 4080", "pcie 16gb 16g gddr6x"},
+    Product{&devices::rtx_4090, "rtx4090 4090", "pcie 24gb 24g gddr6x"},
+    Product{&devices::rtx_4000_ada, "rtx4000ada 4000ada", "pcie 20gb 20g gddr6 generation"},
+    Product{&devices::rtx_6000_ada, "rtx6000ada 6000ada", "pcie 48gb 48g gddr6 generation"},
+    Product{&devices::l4, "l4", "pcie 24gb 24g gddr6"},
+    Product{&devices::l40s, "l40s", "pcie 48gb 48g gddr6"},
+    Product{&devices::h100_sxm, "h100", "sxm sxm5 80gb 80g hbm3"},
+    Product{&devices::h100_pcie, "h100", "pcie 80gb 80g hbm2e"},
+    Product{&devices::h100_nvl, "h100", "nvl 94gb 94g hbm3"},
+    Product{&devices::h200_sxm, "h200", "sxm sxm5 141gb 141g hbm3e"},
+    Product{&devices::h800, "h800", "sxm sxm5 80gb 80g hbm3"},
+    Product{&devices::h20, "h20", "sxm sxm5 96gb 96g hbm3"},
+    Product{&devices::b200, "b200", "sxm sxm6 180gb 180g hbm3e 192gb"},
+    Product{&devices::b300, "b300", "sxm sxm6 270gb 270g hbm3e ac 288gb"},
+    Product{&devices::gb200, "gb200", "nvl72 186gb 186g hbm3e"},
+    Product{&devices::gb300, "gb300", "nvl72 279gb 279g hbm3e 288gb"},
+    Product{&devices::rtx_5090, "rtx5090 5090", "pcie 32gb 32g gddr7"},
+    Product{&devices::rtx_pro_6000, "rtxpro6000", "pcie 96gb 96g gddr7 blackwell workstation edition"},
+    Product{&devices::rtx_pro_6000_server, "rtxpro6000", "pcie 96gb 96g gddr7 blackwell server edition"},
+    Product{&devices::ascend_910b, "ascend910b 910b ascend910b2 910b2", "64gb 64g hbm2e"},
+    Product{&devices::ascend_910b3, "ascend910b3 910b3", "64gb 64g hbm2e"},
+    Product{&devices::ascend_910b4, "ascend910b4 910b4", "32gb 32g hbm2"},
+    Product{&devices::mi250x, "mi250x", "oam 128gb 128g hbm2e"},
+    Product{&devices::mi300x, "mi300x", "oam 192gb 192g hbm3 vf"},
+    Product{&devices::mi355x, "mi355x", "oam 288gb 288g hbm3e"},
+};
+
+inline constexpr auto catalog_devices = [] {
+  std::array<const Device*, catalog_products.size()> list{};
+  for (std::size_t i = 0; i < list.size(); ++i) list[i] = catalog_products[i].device;
+  return list;
+}();
+
+/// The products that a name may mean. A whole id or driver name means one alone.
+struct Candidates {
+  std::array<const Device*, catalog_products.size()> list{};
+  std::size_t count = 0;
+};
+
+constexpr Candidates candidates(std::string_view name) {
+  const SqueezedName squeezed = squeeze(name);
+  Candidates found;
+  for (const Product& product : catalog_products) {
+    if (!is_made_of(squeezed, product.models, product.variants)) continue;
+    const Device& device = *product.device;
+    if (squeezed == squeeze(device.id).view() || squeezed == squeeze(device.name).view()) return {{&device}, 1};
+    found.list[found.count++] = &device;
+  }
+  return found;
+}
+
+constexpr Error unknown_device(std::string_view name) {
+  const SqueezedName squeezed = squeeze(name);
+  std::array<std::size_t, catalog_products.size()> scores{};
+  for (std::size_t i = 0; i < scores.size(); ++i) scores[i] = dissimilarity(squeezed, catalog_products[i]);
+
+  Error error = fail(ErrorCode::unknown_device, "unknown device '", Text<95>(name), "'; the nearest names are ");
+  for (int shown = 0; shown < 4; ++shown) {
+    const auto best = static_cast<std::size_t>(std::min_element(scores.begin(), scores.end()) - scores.begin());
+    error.message.append(shown == 0 ? "" : ", ").append(catalog_products[best].device->id);
+    scores[best] = static_cast<std::size_t>(-1);
+  }
+  return error;
+}
+
+}  // namespace detail
+
+/// Every built-in device, as a range of `const Device*`.
+constexpr const auto& catalog() { return detail::catalog_devices; }
+
+/// Finds a product by id, by driver name, or as people write it ("RTX 4090", "a100 80gb pcie").
+/// A bare model such as "h100" gives its usual variant, which the result's `id` names. Any other
+/// name is an error with suggestions.
+constexpr Result<Device> find_device(std::string_view name) {
+  const detail::Candidates found = detail::candidates(name);
+  if (found.count == 0) return detail::unknown_device(name);
+  return *found.list[0];
+}
+
+}  // namespace roofline

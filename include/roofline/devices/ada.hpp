@@ -1,0 +1,98 @@
+#pragma once
+
+#include <roofline/detail/catalog_builder.hpp>
+
+// clang-format off
+namespace roofline::detail {
+
+// Not the L40, whose tensor rates are half of these. L2: 5701 GB/s on an L40 at 2490 MHz.
+inline constexpr Entry sm89_pro = Entry("NVIDIA", "Ada Lovelace", "8.9")
+    .vector({{DType::fp64, 4}, {DType::fp32, 256}, {DType::fp16, 256}, {DType::bf16, 256}}).sfu(16)
+    .tensor({{DType::tf32, 512}, {DType::fp16, 1024}, {DType::bf16, 1024}, {DType::fp8, 2048},
+             {DType::int8, 2048}, {DType::int4, 4096}})
+    .tensor_cores(4).fp16_acc16(1024).sparsity_doubles_the_rate()
+    .l1_kib(128).l1_bytes_per_cycle(128).l2_bytes_per_cycle(16.1).latency_cycles(34, 274, 625)
+    .estimated("tensor_ops_per_cycle.int4");
+
+// Accumulating in fp32 halves the tensor rate. L2: the rate of an L40.
+inline constexpr Entry sm89_geforce = Entry("NVIDIA", "Ada Lovelace", "8.9")
+    .vector({{DType::fp64, 4}, {DType::fp32, 256}, {DType::fp16, 256}, {DType::bf16, 256}}).sfu(16)
+    .tensor({{DType::tf32, 256}, {DType::fp16, 512}, {DType::bf16, 512}, {DType::fp8, 1024},
+             {DType::int8, 2048}, {DType::int4, 4096}})
+    .tensor_cores(4).fp16_acc16(1024).sparsity_doubles_the_rate()
+    .l1_kib(128).l1_bytes_per_cycle(128).l2_bytes_per_cycle(16.1).latency_cycles(40, 296, 636)
+    .estimated("tensor_ops_per_cycle.int4");
+
+}  // namespace roofline::detail
+
+namespace roofline::devices {
+
+inline constexpr Device rtx_4070 =
+    detail::sm89_geforce.product("rtx-4070", "NVIDIA GeForce RTX 4070")
+    .chip("AD104", "consumer", 2023).sms(46).base_mhz(1920).boost_mhz(2475)
+    .l2_mib(36).dram("GDDR6X", 12).bus_bits(192).pin_gbit_per_s(21)
+    .pcie(4).watts(200)
+    .source("open-gpu-kernel-modules; TechPowerUp; Wikipedia")
+    .estimated("tensor_ops_per_cycle.tf32 tensor_ops_per_cycle.fp16 tensor_ops_per_cycle.bf16 "
+               "tensor_ops_per_cycle.int8 tensor_ops_per_cycle.fp8")
+    .third_party("base_mhz boost_mhz dram_pin_gbit_per_s l2_mib")
+    .note("Cards often run above the rated boost clock, and then beat these peaks.");
+
+inline constexpr Device rtx_4080 =
+    detail::sm89_geforce.product("rtx-4080", "NVIDIA GeForce RTX 4080")
+    .chip("AD103", "consumer", 2022).sms(76).base_mhz(2205).boost_mhz(2505)
+    .l2_mib(64).dram("GDDR6X", 16).bus_bits(256).pin_gbit_per_s(22.4)
+    .pcie(4).watts(320)
+    .source("open-gpu-kernel-modules; TechPowerUp; Wikipedia")
+    .estimated("tensor_ops_per_cycle.tf32 tensor_ops_per_cycle.fp16 tensor_ops_per_cycle.bf16 "
+               "tensor_ops_per_cycle.int8 tensor_ops_per_cycle.fp8")
+    .third_party("base_mhz boost_mhz dram_pin_gbit_per_s l2_mib")
+    .note("Cards often run above the rated boost clock, and then beat these peaks.");
+
+inline constexpr Device rtx_4090 =
+    detail::sm89_geforce.product("rtx-4090", "NVIDIA GeForce RTX 4090")
+    .chip("AD102", "consumer", 2022).sms(128).base_mhz(2235).boost_mhz(2520)
+    .l2_mib(72).dram("GDDR6X", 24).bus_bits(384).pin_gbit_per_s(21)
+    .pcie(4).watts(450)
+    .source("Ada whitepaper v2.02 appendix A; NVIDIA/nvbench device dump; open-gpu-kernel-modules; TechPowerUp; "
+            "Wikipedia")
+    .third_party("base_mhz")
+    .note("Cards often run above the rated boost clock, and then beat these peaks.");
+
+inline constexpr Device rtx_4000_ada =
+    detail::sm89_pro.product("rtx-4000-ada", "NVIDIA RTX 4000 Ada Generation")
+    .chip("AD104", "workstation", 2023).sms(48).base_mhz(1500).boost_mhz(2175)
+    .l2_mib(48).dram("GDDR6", 20).bus_bits(160).pin_gbit_per_s(18)
+    .pcie(4).watts(130)
+    .source("RTX 4000 Ada product page and datasheet; open-gpu-kernel-modules; TechPowerUp; Wikipedia")
+    .third_party("base_mhz boost_mhz dram_pin_gbit_per_s l2_mib");
+
+inline constexpr Device rtx_6000_ada =
+    detail::sm89_pro.product("rtx-6000-ada", "NVIDIA RTX 6000 Ada Generation")
+    .chip("AD102", "workstation", 2022).sms(142).base_mhz(915).boost_mhz(2505)
+    .l2_mib(96).dram("GDDR6", 48).bus_bits(384).pin_gbit_per_s(20)
+    .pcie(4).watts(300)
+    .source("open-gpu-kernel-modules; TechPowerUp; Wikipedia")
+    .third_party("base_mhz boost_mhz dram_pin_gbit_per_s l2_mib");
+
+inline constexpr Device l4 =
+    detail::sm89_pro.product("l4", "NVIDIA L4")
+    .chip("AD104", "datacenter", 2023).sms(58).base_mhz(795).boost_mhz(2040)
+    .l2_mib(48).dram("GDDR6", 24).bus_bits(192).pin_gbit_per_s(12.504)
+    .pcie(4).watts(72)
+    .source("L4 datasheet; Ada whitepaper appendix D; open-gpu-kernel-modules; TechPowerUp; Wikipedia")
+    .third_party("base_mhz boost_mhz dram_pin_gbit_per_s l2_mib")
+    .note("Its 72 W limit holds sustained 16-bit products near 71 TFLOP/s.");
+
+inline constexpr Device l40s =
+    detail::sm89_pro.product("l40s", "NVIDIA L40S")
+    .chip("AD102", "datacenter", 2023).sms(142).base_mhz(1110).boost_mhz(2520)
+    .l2_mib(96).dram("GDDR6", 48, Bytes(47576711168)).bus_bits(384).pin_gbit_per_s(18.002)
+    .pcie(4).watts(350)
+    .source("L40S product page; public deviceQuery output; aiconfigurator; open-gpu-kernel-modules; "
+            "TechPowerUp; Wikipedia")
+    .estimated("year")
+    .third_party("base_mhz");
+
+}  // namespace roofline::devices
+// clang-format on

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <roofline/detail/catalog_builder.hpp>
+
+// clang-format off
+namespace roofline::detail {
+
+// L2: 21 TB/s from the near partition of a B200.
+inline constexpr Entry sm100 = Entry("NVIDIA", "Blackwell", "10.0")
+    .vector({{DType::fp64, 128}, {DType::fp32, 256}, {DType::fp16, 256}, {DType::bf16, 256}}).sfu(16)
+    .tensor({{DType::fp64, 128}, {DType::tf32, 4096}, {DType::fp16, 8192}, {DType::bf16, 8192},
+             {DType::fp8, 16384}, {DType::int8, 16384}, {DType::fp4, 32768}})
+    .tensor_cores(4).fp16_acc16(8192).sparsity_doubles_the_rate()
+    .l1_kib(256).l1_bytes_per_cycle(128).l2_bytes_per_cycle(72.2).latency_cycles(40, 295, 860)
+    .estimated("l1_bytes_per_cycle");
+
+// The SFU rate is that of exp2. Sparsity adds only a third in fp4. L2: the rate of a B200.
+inline constexpr Entry sm103 = Entry("NVIDIA", "Blackwell Ultra", "10.3")
+    .vector({{DType::fp64, 4}, {DType::fp32, 256}, {DType::fp16, 256}, {DType::bf16, 256}}).sfu(32)
+    .tensor({{DType::fp64, 4}, {DType::tf32, 4096}, {DType::fp16, 8192}, {DType::bf16, 8192},
+             {DType::fp8, 16384}, {DType::int8, 512}, {DType::fp4, 49152}})
+    .tensor_cores(4).fp16_acc16(8192).sparsity_doubles_the_rate().sparse({{DType::fp4, 65536}})
+    .l1_kib(256).l1_bytes_per_cycle(128).l2_bytes_per_cycle(72.2).latency_cycles(39, 295, 848)
+    .estimated("tensor_ops_per_cycle.fp64 tensor_ops_per_cycle.int8 tensor_ops_per_cycle.fp4");
+
+// L2: 8700 GB/s on an RTX PRO 6000.
+inline constexpr Entry sm120_pro = Entry("NVIDIA", "Blackwell", "12.0")
+    .vector({{DType::fp64, 4}, {DType::fp32, 256}, {DType::fp16, 256}, {DType::bf16, 256}}).sfu(16)
+    .tensor({{DType::tf32, 512}, {DType::fp16, 1024}, {DType::bf16, 1024}, {DType::fp8, 2048},
+             {DType::int8, 2048}, {DType::fp4, 4096}})
+    .tensor_cores(4).fp16_acc16(1024).sparsity_doubles_the_rate()
+    .l1_kib(128).l1_bytes_per_cycle(128).l2_bytes_per_cycle(17.7).latency_cycles(44, 352, 864)
+    .estimated("tensor_ops_per_cycle.tf32");
+
+// Accumulating in fp32 halves the tensor rate. L2: the rate of an RTX PRO 6000.
+inline constexpr Entry sm120_geforce = Entry("NVIDIA", "Blackwell", "12.0")
+    .vector({{DType::fp64, 4}, {DType::fp32, 256}, {DType::fp16, 256}, {DType::bf16, 256}}).sfu(16)
+    .tensor({{DType::tf32, 256}, {DType::fp16, 512}, {DType::bf16, 512}, {DType::fp8, 1024},
+             {DType::int8, 2048}, {DType::fp4, 4096}})
+    .tensor_cores(4).fp16_acc16(1024).sparsity_doubles_the_rate()
+    .l1_kib(128).l1_bytes_per_cycle(128).l2_bytes_per_cycle(17.7).latency_cycles(44, 360, 936);
+
+}  // namespace roofline::detail
+
+namespace roofline::devices {
+
+inline constexpr Device b200 =
+    detail::sm100.product("b200", "NVIDIA B200")
+    .chip("2 x GB100", "datacenter", 2024).sms(148).boost_mhz(1965).tensor_mhz(1856)
+    .l2_mib(126.5).dram("HBM3e", 180, Bytes(191503138816)).bus_bits(7680).pin_gbit_per_s(7.992)
+    .link("NVLink 5", gb_per_s(900), Topology::switched, 7).pcie(5).watts(1000)
+    .source("Blackwell datasheet (HGX column); pytorch/ao pull 4002; PyTorch traces; OpenXLA device specs; "
+            "aiconfigurator; open-gpu-kernel-modules")
+    .estimated("tensor_mhz");
+
+inline constexpr Device b300 =
+    detail::sm103.product("b300", "NVIDIA B300 SXM6 AC")
+    .chip("2 x GB110", "datacenter", 2025).sms(148).boost_mhz(2032).tensor_mhz(1856)
+    .l2_mib(126.5).dram("HBM3e", 270, mib(275040)).bus_bits(7680).pin_gbit_per_s(7.992)
+    .link("NVLink 5", gb_per_s(900), Topology::switched, 7).pcie(6).watts(1100)
+    .source("Blackwell Ultra datasheet (HGX column); HGX product page; public benchmark reports; "
+            "aiconfigurator; open-gpu-kernel-modules")
+    .estimated("tensor_mhz dram_bus_bits dram_pin_gbit_per_s")
+    .third_party("sms boost_mhz l2_mib")
+    .note("Advertised with 160 SMs and 8 TB/s; these figures follow what shipped boards report.");
+
+inline constexpr Device gb200 =
+    detail::sm100.product("gb200", "NVIDIA GB200")
+    .chip("2 x GB100", "datacenter", 2024).sms(152).boost_mhz(2062).tensor_mhz(2008)
+    .l2_mib(129.25).dram("HBM3e", 186, Bytes(197897748480)).bus_bits(7936).pin_gbit_per_s(7.992)
+    .link("NVLink 5", gb_per_s(900), Topology::switched, 71).pcie(5).watts(1200)
+    .source("GB200 NVL72 product page; Blackwell datasheet; OpenXLA device specs; aiconfigurator; "
+            "open-gpu-kernel-modules")
+    .estimated("year tensor_mhz dram_bus_bits")
+    .note("One GPU of the superchip. It reaches its CPU over NVLink-C2C, which is not modelled.");
+
+inline constexpr Device gb300 =
+    detail::sm103.product("gb300", "NVIDIA GB300")
+    .chip("2 x GB110", "datacenter", 2025).sms(152).boost_mhz(2070).tensor_mhz(2008)
+    .l2_mib(129.25).dram("HBM3e", 279, Bytes(297021079552)).bus_bits(7936).pin_gbit_per_s(7.992)
+    .link("NVLink 5", gb_per_s(900), Topology::switched, 71).pcie(6).watts(1400)
+    .source("Blackwell Ultra datasheet (NVL72 column); stas00/ml-engineering; OpenXLA device specs; "
+            "aiconfigurator; open-gpu-kernel-modules")
+    .estimated("tensor_mhz dram_bus_bits")
+    .note("One GPU of the superchip. It reaches its CPU over NVLink-C2C, which is not modelled.");
+
+inline constexpr Device rtx_5090 =
+    detail::sm120_geforce.product("rtx-5090", "NVIDIA GeForce RTX 5090")
+    .chip("GB202", "consumer", 2025).sms(170).base_mhz(2017).boost_mhz(2407)
+    .l2_mib(96).dram("GDDR7", 32).bus_bits(512).pin_gbit_per_s(28)
+    .pcie(5).watts(575)
+    .source("RTX Blackwell whitepaper; open-gpu-kernel-modules; TechPowerUp; Wikipedia")
+    .estimated("tensor_ops_per_cycle.tf32")
+    .third_party("base_mhz boost_mhz dram_pin_gbit_per_s l2_mib")
+    .note("Cards often run above the rated boost clock, and then beat these peaks.");
+
+inline constexpr Device rtx_pro_6000 =
+    detail::sm120_pro.product("rtx-pro-6000", "NVIDIA RTX PRO 6000 Blackwell Workstation Edition")
+    .chip("GB202", "workstation", 2025).sms(188).base_mhz(1590).boost_mhz(2617)
+    .l2_mib(128).dram("GDDR7", 96).bus_bits(512).pin_gbit_per_s(28)
+    .pcie(5).watts(600)
+    .source("RTX PRO Blackwell whitepaper v1.1 table 4; open-gpu-kernel-modules; TechPowerUp; Wikipedia")
+    .estimated("tensor_ops_per_cycle.fp4")
+    .third_party("base_mhz boost_mhz dram_pin_gbit_per_s");
+
+inline constexpr Device rtx_pro_6000_server =
+    detail::sm120_pro.product("rtx-pro-6000-server", "NVIDIA RTX PRO 6000 Blackwell Server Edition")
+    .chip("GB202", "datacenter", 2025).sms(188).boost_mhz(2430)
+    .l2_mib(128).dram("GDDR7", 96, mib(97887)).bus_bits(512).pin_gbit_per_s(24.962)
+    .pcie(5).watts(600)
+    .source("Server Edition datasheet; aiconfigurator; public device logs; open-gpu-kernel-modules")
+    .estimated("dram_pin_gbit_per_s")
+    .note("Its memory is slower than that of the Workstation Edition.");
+
+}  // namespace roofline::devices
+// clang-format on

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <algorithm>
+#include <roofline/detail/fields.hpp>
+
+namespace roofline {
+
+/// A direct convolution over as many axes as `size` has, with PyTorch's conventions.
+struct Conv {
+  std::int64_t in_channels = detail::required;
+  std::int64_t out_channels = detail::required;
+  Extent size{};
+  Extent kernel{};
+  std::int64_t batch = 1;
+  Extent stride = 1;
+  Extent padding = 0;
+  Extent dilation = 1;
+  std::int64_t groups = 1;
+  bool transposed = false;
+  Extent output_padding = 0;
+  bool bias = false;
+  DType dtype = DType::bf16;
+  bool backward = false;
+  bool input_grad = true;
+  bool weight_grad = true;
+};
+
+template <>
+struct detail::Describe<Conv> {
+  static constexpr std::string_view kind = "conv";
+  static constexpr std::string_view summary = "convolution in 1, 2 or 3 dimensions";
+  static constexpr auto fields = std::make_tuple(
+      field("in_channels", &Conv::in_channels, "channels of the input"),
+      field("out_channels", &Conv::out_channels, "channels of the output"),
+      field("size", &Conv::size, "the input's spatial size: 224x224 for an image, 3000 for a signal"),
+      field("kernel", &Conv::kernel, "kernel size: 3, or one per axis as 1x7").at_least(1),
+      field("batch", &Conv::batch, "samples"), field("stride", &Conv::stride, "step between outputs").at_least(1),
+      field("padding", &Conv::padding, "zeros on each side"),
+      field("dilation", &Conv::dilation, "step between taps").at_least(1),
+      field("groups", &Conv::groups, "independent channel groups").at_least(1),
+      field("transposed", &Conv::transposed, "a transposed convolution"),
+      field("output_padding", &Conv::output_padding, "transposed: extra outputs on one side"),
+      field("bias", &Conv::bias, "add one value per output channel"), dtype_field<Conv>, backward_field<Conv>,
+      field("input_grad", &Conv::input_grad, "backward: compute the input's gradient"),
+      field("weight_grad", &Conv::weight_grad, "backward: compute the weight's gradient"));
+
+  /// Outputs along one axis; 0 or less if the kernel does not fit.
+  static constexpr double output_size(const Conv& op, std::size_t axis) {
+    const double input = real(op.size[axis]);
+    const double span = real(op.dilation[axis]) * real(op.kernel[axis] - 1) + 1;
+    const double padding = 2 * real(op.padding[axis]);
+    if (op.transposed) return (input - 1) * real(op.stride[axis]) + span - padding + real(op.output_padding[axis]);
+    const double slack = input + padding - span;
+    return slack < 0 ? 0 : real(static_cast<std::int64_t>(slack) / op.stride[axis] + 1);
+  }
+
+  static constexpr Text<119> conflict(const Conv& op) {
+    if (op.in_channels % op.groups != 0 || op.out_channels % op.groups != 0) {
+      return reason("groups (", op.groups, ") must divide in_channels and out_channels");
+    }
+    for (const Extent& extent : {op.kernel, op.stride, op.padding, op.dilation, op.output_padding}) {
+      if (extent.rank() != 1 && extent.rank() != op.size.rank()) {
+        return "kernel, stride, padding and dilation take one number, or one for each axis of size";
+      }
+    }
+    for (std::size_t axis = 0; axis < op.size.rank(); ++axis) {
+      if (!op.transposed && op.output_padding[axis] != 0) return "output_padding needs transposed=1";
+      if (op.size[axis] > 0 && output_size(op, axis) <= 0) {
+        return reason("kernel (", op.kernel[axis], ") and padding (", op.padding[axis], ") leave no output from size (",
+                      op.size[axis], ")");
+      }
+    }
+    return {};
+  }
+
+  static constexpr Work count(const Conv& op) {
+    Work work = no_work(op.dtype);
+    double inputs = real(op.batch);  // these four count positions, without channels
+    double inputs_read = inputs;     // a stride beyond the kernel skips some
+    double outputs = inputs;
+    double taps = 1;
+    for (std::size_t axis = 0; axis < op.size.rank(); ++axis) {
+      const double input = real(op.size[axis]);
+      const double output = output_size(op, axis);
+      inputs *= input;
+      inputs_read *= op.transposed ? input : std::min(input, output * real(op.kernel[axis]));
+      outputs *= output;
+      taps *= real(op.kernel[axis]);
+    }
+    const double weights = taps * real(op.out_channels) * real(op.in_channels / op.groups);
+    if (inputs * weights == 0) return work;
+
+    const Bytes element = size_of(op.dtype);
+    const Flops product(2 * weights * (op.transposed ? inputs : outputs));
+    const Bytes input_read = inputs_read * real(op.in_channels) * element;
+    const auto add_product = [&](Bytes operand) {
+      work.flops[Pipe::tensor] += product;
+      work.stream(operand + weights * element);
+    };
+    if (!op.backward || op.weight_grad) add_product(input_read);
+    if (op.backward && op.input_grad) add_product(inputs * real(op.in_channels) * element);
+    if (op.bias) {
+      work.flops[Pipe::vector] = Flops(outputs * real(op.out_channels));
+      work.stream(real(op.out_channels) * element);
+    }
+    if (work.total_flops() > Flops()) work.stream(outputs * real(op.out_channels) * element);
+    return work;
+  }
+};
+
+}  // namespace roofline

@@ -1,0 +1,196 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <roofline/device.hpp>
+#include <roofline/op.hpp>
+#include <roofline/result.hpp>
+
+namespace roofline {
+
+/// What sets the floor. An empty op has `none`.
+enum class Bound { none, compute, memory };
+
+/// `warm`: the operands stay in L2 as far as they fit.
+enum class Cache { cold, warm };
+
+/// How a time is taken: the kernel's own duration, replayed in a CUDA graph, or with host dispatch.
+enum class Timing { kernel, graph, eager };
+
+template <>
+struct detail::Names<Bound> {
+  static constexpr auto list = name_list("none", "compute", "memory");
+};
+template <>
+struct detail::Names<Cache> {
+  static constexpr auto list = name_list("cold", "warm");
+};
+template <>
+struct detail::Names<Timing> {
+  static constexpr auto list = name_list("kernel", "graph", "eager");
+};
+
+struct Conditions {
+  Timing timing = Timing::kernel;
+  Cache cache = Cache::cold;
+  std::optional<Seconds> measured{};
+};
+
+/// A measured time set against the roof.
+struct Achieved {
+  FlopRate flop_rate{};
+  Bandwidth bandwidth{};
+  double roof_share = 0;  ///< floor / measured. Above 1 the time beats the roof; it is never clamped
+};
+
+struct Placement {
+  Bound bound = Bound::none;
+  Seconds floor{};  ///< the least time at the rated clocks: the longest of the times below
+  Flops flops{};
+  Bytes bytes{};
+  std::optional<Intensity> intensity{};  ///< flops / bytes; absent without bytes
+  Intensity ridge_point{};               ///< the intensity at which this op's two roofs meet
+  FlopRate attainable{};                 ///< flops / floor
+  Per<Pipe, Seconds> pipe_time{};        ///< 0 for an unused pipe, and for one whose rate is unknown
+  Per<Level, Seconds> level_time{};      ///< likewise
+  std::optional<Achieved> achieved{};    ///< present for a measured time above zero
+};
+
+namespace detail {
+
+/// By value, which compiles to one instruction where std::max of references does not.
+template <class T>
+constexpr T larger(T a, T b) {
+  return T(a.value() > b.value() ? a.value() : b.value());
+}
+
+/// Below one operation or byte per second, a rate counts as absent. NaN does too.
+template <class Rate>
+constexpr bool is_known(Rate rate) {
+  return rate >= Rate(1);
+}
+
+template <class Amount, class Rate>
+constexpr Seconds time_at(Amount amount, Rate rate) {
+  return is_known(rate) ? amount / rate : Seconds();
+}
+
+/// Why `place_work` cannot place this work.
+[[gnu::cold, gnu::noinline]] constexpr Error placement_error(const Device& device, const Work& work, Cache cache) {
+  const std::string_view id = device.id.empty() ? std::string_view("the device") : device.id.view();
+  if (!is_known(bandwidth(device, Level::dram))) {
+    return fail(ErrorCode::invalid_device, id, ": dram needs a bus width and a pin rate, or a stated bandwidth");
+  }
+  if (!computes_in(device, work.dtype)) {
+    Error error = fail(ErrorCode::unsupported, "dtype: ", id, " cannot compute in ", to_string(work.dtype), "; it has");
+    for (const DType dtype : all<DType>()) {
+      if (computes_in(device, dtype)) error.message.append(" ").append(to_string(dtype));
+    }
+    if (bits(work.dtype) < 16) error.message.append(". For storage alone, use weight_dtype or kv_dtype");
+    return error;
+  }
+  if (work.sparse && device.sm.sparse[work.dtype] == 0) {
+    return fail(ErrorCode::unsupported, "sparse: ", id, " has no 2:4 sparsity in ", to_string(work.dtype));
+  }
+  if (cache == Cache::warm && device.l2.bytes_per_cycle == 0) {
+    return fail(ErrorCode::unsupported, "cache: warm needs an L2 bandwidth, which ", id, " lacks");
+  }
+  return fail(ErrorCode::invalid_device, id, ": sms, clocks and operations per cycle must be positive and finite");
+}
+
+/// The traffic that still reaches DRAM. It grows smoothly, as only the excess over the cache must.
+constexpr Bytes dram_traffic(const Device& device, Bytes bytes, Cache cache) {
+  if (cache == Cache::cold) return bytes;
+  return larger(bytes - larger(device.l2.size, device.last_level_cache), Bytes());
+}
+
+/// The rates that one kind of work meets on a device.
+struct Roofs {
+  constexpr Roofs(const Device& device, const Work& work)
+      : on_tensor(matmul_pipe(device, work.dtype) == Pipe::tensor),
+        vector(on_tensor || device.sm.vector[work.dtype] > 0 ? vector_peak(device, work.dtype) : FlopRate()),
+        matmul(work.sparse ? sparse_peak(device, work.dtype)
+               : on_tensor ? tensor_peak(device, work.dtype)
+                           : vector),
+        l2(bandwidth(device, Level::l2)),
+        dram(bandwidth(device, Level::dram)) {}
+
+  [[nodiscard]] constexpr bool are_known() const {
+    return is_known(matmul) && is_known(vector) && is_known(dram) && (matmul + vector).value() + dram.value() < 1e30;
+  }
+
+  bool on_tensor;
+  FlopRate vector;
+  FlopRate matmul;
+  Bandwidth l2;
+  Bandwidth dram;
+};
+
+constexpr Placement place_under(const Roofs& roofs, const Device& device, const Work& work, Cache cache) {
+  const Flops flops = work.total_flops();
+  const Seconds matmul = work.flops[Pipe::tensor] / roofs.matmul;
+  const Seconds tensor = roofs.on_tensor ? matmul : Seconds();
+  const Seconds vector = work.flops[Pipe::vector] / roofs.vector + (matmul - tensor);
+  const Seconds sfu = time_at(work.flops[Pipe::sfu], sfu_peak(device));
+  const Seconds compute = larger(larger(tensor, vector), sfu);
+
+  const Bytes bytes = work.bytes[Level::dram];
+  const Seconds l1 = time_at(work.bytes[Level::l1], bandwidth(device, Level::l1));
+  const Seconds l2 = time_at(larger(work.bytes[Level::l2], bytes), roofs.l2);
+  const Seconds dram = dram_traffic(device, bytes, cache) / roofs.dram;
+  const Seconds memory = larger(larger(l1, l2), dram);
+
+  const Seconds floor = larger(compute, memory);
+  const bool is_empty = !(floor > Seconds());
+  const bool has_bytes = bytes > Bytes();
+  // The roofs that this op meets, given its mix of pipes and its share of cache hits. So it is bound
+  // by compute exactly when its intensity reaches the ridge point.
+  const Intensity ridge =
+      (compute > Seconds() ? flops / compute : roofs.vector) / (has_bytes ? bytes / memory : roofs.dram);
+  return {is_empty            ? Bound::none
+          : compute >= memory ? Bound::compute
+                              : Bound::memory,
+          floor,
+          flops,
+          bytes,
+          has_bytes ? std::optional(flops / bytes) : std::nullopt,
+          ridge,
+          is_empty ? FlopRate() : flops / floor,
+          {tensor, vector, sfu},
+          {l1, l2, dram}};
+}
+
+[[gnu::flatten]] constexpr Result<Placement> place_work(const Device& device, const Work& work, Cache cache) {
+  const Roofs roofs(device, work);
+  if (!roofs.are_known() || (cache == Cache::warm && !is_known(roofs.l2))) {
+    return placement_error(device, work, cache);
+  }
+  return InPlace{[&] { return place_under(roofs, device, work, cache); }};
+}
+
+constexpr Result<Placement> with_measurement(const Result<Placement>& placed, Seconds time) {
+  if (!is_amount(time.value())) return fail(ErrorCode::invalid_op, "measured: the time in seconds", amount_range);
+  if (!placed || time == Seconds()) return placed;
+  Placement p = *placed;
+  p.achieved = std::optional(Achieved{p.flops / time, p.bytes / time, p.floor / time});
+  return p;
+}
+
+template <class AnyOp>
+constexpr Result<Placement> place_op(const Device& device, const AnyOp& op, Cache cache) {
+  return visit_op(op, [&device, cache](const auto& each) {
+    return if_valid(each, [&device, cache](const auto& valid) { return place_work(device, count(valid), cache); });
+  });
+}
+
+}  // namespace detail
+
+/// Places an op on a device's roofline. Pipes and memory levels are taken to overlap perfectly.
+/// `AnyOp` is `Op`, `Work` or one of the op structs.
+template <class AnyOp>
+constexpr Result<Placement> place(const Device& device, const AnyOp& op, const Conditions& conditions = {}) {
+  if (!conditions.measured) return detail::place_op(device, op, conditions.cache);
+  return detail::with_measurement(detail::place_op(device, op, conditions.cache), *conditions.measured);
+}
+
+}  // namespace roofline

@@ -1,0 +1,85 @@
+#pragma once
+
+namespace roofline {
+
+/// A double with a dimension, so that FLOPs divided by a bandwidth cannot pass for a time.
+/// Name the unit on the way in, `us(1.5)`, and on the way out, `in_us(t)`.
+template <int Flop, int Byte, int Second>
+class Quantity {
+ public:
+  constexpr Quantity() = default;
+  constexpr explicit Quantity(double base_units) : value_(base_units) {}
+
+  /// The value in FLOPs, bytes and seconds.
+  [[nodiscard]] constexpr double value() const { return value_; }
+
+  constexpr Quantity& operator+=(Quantity other) { return *this = *this + other; }
+  constexpr Quantity& operator-=(Quantity other) { return *this = *this - other; }
+
+  friend constexpr Quantity operator+(Quantity a, Quantity b) { return Quantity(a.value_ + b.value_); }
+  friend constexpr Quantity operator-(Quantity a, Quantity b) { return Quantity(a.value_ - b.value_); }
+  friend constexpr Quantity operator*(Quantity a, double factor) { return Quantity(a.value_ * factor); }
+  friend constexpr Quantity operator*(double factor, Quantity a) { return a * factor; }
+  friend constexpr Quantity operator/(Quantity a, double divisor) { return Quantity(a.value_ / divisor); }
+  friend constexpr bool operator==(Quantity a, Quantity b) { return a.value_ == b.value_; }
+  friend constexpr bool operator!=(Quantity a, Quantity b) { return a.value_ != b.value_; }
+  friend constexpr bool operator<(Quantity a, Quantity b) { return a.value_ < b.value_; }
+  friend constexpr bool operator>(Quantity a, Quantity b) { return a.value_ > b.value_; }
+  friend constexpr bool operator<=(Quantity a, Quantity b) { return a.value_ <= b.value_; }
+  friend constexpr bool operator>=(Quantity a, Quantity b) { return a.value_ >= b.value_; }
+
+ private:
+  double value_ = 0;
+};
+
+namespace detail {
+
+/// A product or ratio whose dimensions cancel is a plain double.
+template <int Flop, int Byte, int Second>
+constexpr auto with_dimension(double value) {
+  if constexpr (Flop == 0 && Byte == 0 && Second == 0) {
+    return value;
+  } else {
+    return Quantity<Flop, Byte, Second>(value);
+  }
+}
+
+}  // namespace detail
+
+template <int F1, int B1, int S1, int F2, int B2, int S2>
+constexpr auto operator*(Quantity<F1, B1, S1> a, Quantity<F2, B2, S2> b) {
+  return detail::with_dimension<F1 + F2, B1 + B2, S1 + S2>(a.value() * b.value());
+}
+
+template <int F1, int B1, int S1, int F2, int B2, int S2>
+constexpr auto operator/(Quantity<F1, B1, S1> a, Quantity<F2, B2, S2> b) {
+  return detail::with_dimension<F1 - F2, B1 - B2, S1 - S2>(a.value() / b.value());
+}
+
+using Flops = Quantity<1, 0, 0>;
+using Bytes = Quantity<0, 1, 0>;
+using Seconds = Quantity<0, 0, 1>;
+using Frequency = Quantity<0, 0, -1>;
+using FlopRate = Quantity<1, 0, -1>;
+using Bandwidth = Quantity<0, 1, -1>;
+using Intensity = Quantity<1, -1, 0>;
+
+constexpr Bytes kib(double n) { return Bytes(n * 1024); }
+constexpr Bytes mib(double n) { return kib(n * 1024); }
+constexpr Bytes gib(double n) { return mib(n * 1024); }
+constexpr Bytes gb(double n) { return Bytes(n * 1e9); }
+constexpr Seconds us(double n) { return Seconds(n / 1e6); }
+constexpr Seconds ms(double n) { return Seconds(n / 1e3); }
+constexpr Frequency mhz(double n) { return Frequency(n * 1e6); }
+constexpr Bandwidth gb_per_s(double n) { return Bandwidth(n * 1e9); }
+constexpr FlopRate tflop_per_s(double n) { return FlopRate(n * 1e12); }
+
+constexpr double in_gib(Bytes size) { return size / gib(1); }
+constexpr double in_gb(Bytes size) { return size / gb(1); }
+constexpr double in_us(Seconds time) { return time.value() * 1e6; }
+constexpr double in_ms(Seconds time) { return time.value() * 1e3; }
+constexpr double in_mhz(Frequency clock) { return clock / mhz(1); }
+constexpr double in_gb_per_s(Bandwidth rate) { return rate / gb_per_s(1); }
+constexpr double in_tflop_per_s(FlopRate rate) { return rate / tflop_per_s(1); }
+
+}  // namespace roofline

@@ -1,0 +1,43 @@
+add_library(roofline_analysis STATIC
+  input/csv.cpp
+  input/csv_ops.cpp
+  input/device_file.cpp
+  input/device_keys.cpp
+  input/json.cpp
+  input/json_ops.cpp
+  input/kinds.cpp
+  input/lines.cpp
+  input/numbers.cpp
+  input/op_row.cpp
+  input/op_source.cpp
+  report/csv_writer.cpp
+  report/devices_report.cpp
+  report/grid.cpp
+  report/json_writer.cpp
+  report/kinds_report.cpp
+  report/markdown_writer.cpp
+  report/op_columns.cpp
+  report/ops_report.cpp
+  report/row_placer.cpp
+  report/table_writer.cpp
+  report/writer.cpp
+  text/json_text.cpp
+  text/strings.cpp)
+add_library(roofline::analysis ALIAS roofline_analysis)
+set_target_properties(roofline_analysis PROPERTIES EXPORT_NAME analysis POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(roofline_analysis PUBLIC roofline::roofline)
+target_include_directories(roofline_analysis PRIVATE .)
+roofline_own_target(roofline_analysis)
+roofline_use_fmt(roofline_analysis)
+roofline_use_json(roofline_analysis)
+roofline_use_utf8(roofline_analysis)
+
+if(ROOFLINE_CLI)
+  add_executable(roofline_cli cli/common.cpp cli/devices.cpp cli/main.cpp cli/op.cpp cli/ops.cpp)
+  set_target_properties(roofline_cli PROPERTIES OUTPUT_NAME roofline RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_link_libraries(roofline_cli PRIVATE roofline::analysis)
+  target_include_directories(roofline_cli PRIVATE .)
+  roofline_own_target(roofline_cli)
+  roofline_use_fmt(roofline_cli)
+  roofline_use_cli11(roofline_cli)
+endif()

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <roofline/report.hpp>
+#include <string>
+#include <vector>
+
+namespace roofline::cli {
+
+/// Everything that the command line can say. Each command reads its own part.
+struct Arguments {
+  Style style;
+  std::vector<std::string> devices;
+  std::vector<std::string> prices;
+  std::string kind;
+  std::vector<std::string> fields;
+  std::string file;
+  DecimalMark decimal_mark = DecimalMark::detect;
+};
+
+/// Each prints its results, or throws detail::Failure.
+void run_devices(const Arguments& arguments);
+void run_op(const Arguments& arguments);
+void run_ops(const Arguments& arguments);
+
+void warn(std::string_view message);
+void print(const Report& report, const Style& style);
+std::vector<Device> load_devices(const Arguments& arguments);
+PlaceOptions place_options(const Arguments& arguments);
+
+}  // namespace roofline::cli

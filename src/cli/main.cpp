@@ -1,0 +1,145 @@
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+#include <iostream>
+#include <roofline/version.hpp>
+
+#include "cli/commands.hpp"
+#include "failure.hpp"
+#include "text/strings.hpp"
+
+namespace roofline::cli {
+namespace {
+
+constexpr int exit_bad_input = 2;
+constexpr int exit_no_gpu = 3;
+
+template <class Enum>
+void add_choice(CLI::App& command, const std::string& name, Enum& target, const std::map<std::string, Enum>& choices,
+                const std::string& help) {
+  std::vector<std::string> names;
+  names.reserve(choices.size());
+  for (const auto& choice : choices) names.push_back(choice.first);
+  command
+      .add_option_function<std::string>(
+          name, [&target, choices](const std::string& value) { target = choices.at(value); }, help)
+      ->transform(CLI::IsMember(names, CLI::ignore_case));
+}
+
+CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& name, const std::string& summary,
+                      void (*run)(const Arguments&)) {
+  CLI::App& command = *app.add_subcommand(name, summary);
+  command.callback([&arguments, run] { run(arguments); });
+  command
+      .add_option_function<std::string>(
+          "-d,--device", [&arguments](const std::string& device) { arguments.devices.push_back(device); },
+          "A catalog name or a device file; may be repeated")
+      ->trigger_on_parse();
+  std::map<std::string, Format> formats;
+  for (const Format format : all<Format>()) formats.emplace(to_string(format), format);
+  add_choice(command, "--format", arguments.style.format, formats, "Output format; the default is table");
+  return command;
+}
+
+void add_devices(CLI::App& app, Arguments& arguments) {
+  CLI::App& command =
+      add_command(app, arguments, "devices", "List the devices, show one, or compare several", run_devices);
+  command.add_option_function<std::vector<std::string>>(
+      "NAME", [&](const auto& names) { arguments.devices.insert(arguments.devices.end(), names.begin(), names.end()); },
+      "Catalog names or device files");
+  command.add_option("--price", arguments.prices, "NAME=DOLLARS, to buy or per hour; may be repeated")
+      ->allow_extra_args(false);
+  command.footer(R"(Examples:
+  roofline devices
+  roofline devices "RTX 4090"
+  roofline devices h100-sxm l40s --price h100-sxm=2.50 --price l40s=0.90)");
+}
+
+void add_op(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "op", "Place one op, on one or several devices", run_op);
+  const CLI::Option* kind = command.add_option("KIND", arguments.kind, "The kind of op")->required();
+  command.add_option("FIELDS", arguments.fields, "FIELD=VALUE; `roofline op KIND --help` lists the fields");
+  command.footer([kind] {
+    const std::string asked = kind->empty() ? "" : kind->results().front();
+    return to_string(detail::unwrap(report_kinds(asked))) + R"(
+Every op also takes cache=cold|warm, timing=kernel|graph|eager and measured_us.
+
+Examples:
+  roofline op gemm m=8 n=4096 k=4096 -d h100-sxm
+  roofline op gemm m=8192 n=8192 k=8192 measured_us=1500 -d h100-sxm
+  roofline op attention heads=32 kv_heads=8 q_len=1 kv_len=8192 head_dim=128 -d l40s -d b200)";
+  });
+}
+
+void add_ops(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "ops", "Place each op of a CSV or JSON list", run_ops);
+  command.add_option("FILE", arguments.file, "The list; - is standard input")->required();
+  add_choice(command, "--decimal", arguments.decimal_mark,
+             {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}},
+             "A CSV file's decimal mark, where its numbers leave it open");
+  command.footer(R"(A list has a column `op` and a column for each field. It may also have name, count, device, cache,
+timing and measured_us. Other columns are passed through.
+
+Examples:
+  roofline ops examples/llama_layer.csv -d h100-sxm
+  printf 'op,m,n,k\ngemm,8,4096,4096\n' | roofline ops - -d l40s --format csv)");
+}
+
+Style style_of_standard_output() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string_view(value == nullptr ? "" : value);
+  };
+  const bool terminal = isatty(STDOUT_FILENO) == 1;
+  return {.colour = terminal && variable("NO_COLOR").empty() && variable("TERM") != "dumb", .terminal = terminal};
+}
+
+int complain(std::string_view message, int exit_code) {
+  std::cerr << "roofline: error: " << detail::printable(message) << '\n';
+  return exit_code;
+}
+
+int run(int argc, char** argv) {
+  Arguments arguments;
+  arguments.style = style_of_standard_output();
+  CLI::App app("Is an op bound by compute or by memory on that GPU, and what is the least time it can take?",
+               "roofline");
+  app.set_version_flag("--version", fmt::format("roofline {}", version));
+  app.require_subcommand(0, 1);
+  add_devices(app, arguments);
+  add_op(app, arguments);
+  add_ops(app, arguments);
+  app.footer(R"(Examples:
+  roofline devices h100-sxm a100-sxm-80gb
+  roofline op gemm m=8 n=4096 k=4096 -d h100-sxm
+  roofline ops examples/llama_layer.csv -d l40s
+
+Exit codes: 0 done, 2 bad input or usage, 3 no GPU.)");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    return app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    return complain(fmt::format("{}; see --help", error.what()), exit_bad_input);
+  }
+  if (!app.get_subcommands().empty()) return 0;
+  std::cerr << app.help();
+  return exit_bad_input;
+}
+
+}  // namespace
+}  // namespace roofline::cli
+
+int main(int argc, char** argv) {
+  using namespace roofline;
+  std::ios::sync_with_stdio(false);
+  try {
+    return cli::run(argc, argv);
+  } catch (const detail::Failure& failure) {
+    return cli::complain(failure.what(), failure.code() == ErrorCode::no_gpu ? cli::exit_no_gpu : cli::exit_bad_input);
+  } catch (const std::exception& error) {
+    return cli::complain(error.what(), cli::exit_bad_input);
+  }
+}

@@ -1,0 +1,125 @@
+#include "input/csv.hpp"
+
+#include <algorithm>
+
+#include "failure.hpp"
+#include "text/strings.hpp"
+
+namespace roofline::detail {
+namespace {
+
+constexpr std::size_t max_record_bytes = std::size_t{1} << 20;
+constexpr std::size_t max_title_lines = 100;
+constexpr std::size_t max_columns = 4096;
+
+/// Takes a quoted cell's content off `text`, which starts after the opening quote. False if it never closes.
+bool pop_quoted(std::string_view& text, std::string& cell) {
+  for (std::size_t quote = text.find('"'); quote != std::string_view::npos; quote = text.find('"')) {
+    cell += text.substr(0, quote);
+    text.remove_prefix(quote + 1);
+    if (!text.starts_with('"')) return true;
+    cell += '"';
+    text.remove_prefix(1);
+  }
+  return false;
+}
+
+/// False if the text ends inside quotes. Spaces around a cell are dropped unless they are quoted.
+bool split_record(std::string_view text, char delimiter, std::vector<std::string>& cells) {
+  cells.clear();
+  while (true) {
+    std::string& cell = cells.emplace_back();
+    text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+    if (text.starts_with('"')) {
+      text.remove_prefix(1);
+      if (!pop_quoted(text, cell)) return false;
+    }
+    const std::size_t end = text.find(delimiter);
+    cell += trim(text.substr(0, end));
+    if (cell.starts_with('\'') && looks_like_formula(cell)) cell.erase(0, 1);  // undoes the CSV writer's guard
+    if (end == std::string_view::npos) return true;
+    text.remove_prefix(end + 1);
+  }
+}
+
+bool has_content(const std::string& cell) { return !cell.empty(); }
+
+}  // namespace
+
+CsvReader::CsvReader(Lines& lines, const IsHeader& is_header, std::string_view wanted, Warn warn)
+    : lines_(lines), warn_(std::move(warn)) {
+  std::size_t first_title = 0;
+  std::string title;
+  while (lines_.number() < max_title_lines && lines_.next(line_, max_record_bytes)) {
+    for (const char delimiter : {',', ';', '\t', '|'}) {
+      if (!split_record(line_, delimiter, header_.cells) || !is_header(header_.cells)) continue;
+      delimiter_ = delimiter;
+      header_.line = lines_.number();
+      if (header_.cells.size() > max_columns)
+        refuse("{}: has more than {} columns", lines_.where(header_.line), max_columns);
+      if (first_title != 0) {
+        tell(warn_, "{}: skipped {} and all else above the header on line {}", lines_.where(first_title), title,
+             header_.line);
+      }
+      return;
+    }
+    const bool is_empty = trim(line_).find_first_not_of(",;\t\" ") == std::string_view::npos;
+    if (first_title == 0 && !is_empty && !canonical(line_).starts_with("sep=")) {
+      first_title = lines_.number();
+      title = in_quotes(line_);
+    }
+  }
+  if (first_title == 0) refuse("{}: is empty", lines_.file_name());
+  refuse("{}: found {} where a header with {} was expected", lines_.where(first_title), title, wanted);
+}
+
+bool CsvReader::read_record(CsvRecord& record) {
+  if (!lines_.next(line_, max_record_bytes)) return false;
+  record.line = lines_.number();
+  std::string more;
+  while (!split_record(line_, delimiter_, record.cells)) {
+    do {  // only a line with a quote can close the cell
+      if (line_.size() > max_record_bytes || !lines_.next(more, max_record_bytes)) {
+        refuse("{}: a quote is opened and never closed", lines_.where(record.line));
+      }
+      line_ += '\n';
+      line_ += more;
+    } while (more.find('"') == std::string::npos);
+  }
+  return true;
+}
+
+bool CsvReader::next(CsvRecord& record) {
+  while (read_record(record)) {
+    const auto filled = std::count_if(record.cells.begin(), record.cells.end(), has_content);
+    if (filled == 0) continue;
+    // In a full row, "#1" is a name.
+    if (line_.starts_with('#') && (filled == 1 || record.cells.size() != header_.cells.size())) {
+      if (!std::exchange(told_of_comments_, true))
+        tell(warn_, "{}: skipped this and any later # comment", lines_.where(record.line));
+    } else if (record.cells == header_.cells) {
+      tell(warn_, "{}: skipped a repeat of the header", lines_.where(record.line));
+    } else {
+      fit_to_header(record);
+      return true;
+    }
+  }
+  return false;
+}
+
+void CsvReader::fit_to_header(CsvRecord& record) {
+  std::vector<std::string>& cells = record.cells;
+  const std::size_t columns = header_.cells.size();
+  while (cells.size() > columns && cells.back().empty()) cells.pop_back();
+  if (cells.size() > columns) {
+    refuse("{}: has {} cells but the header has {}, so {} has no column; quote any value that contains {}",
+           lines_.where(record.line), cells.size(), columns, in_quotes(cells.back()), in_quotes({&delimiter_, 1}));
+  }
+  const auto first_missing = header_.cells.begin() + static_cast<std::ptrdiff_t>(cells.size());
+  if (std::any_of(first_missing, header_.cells.end(), has_content) && !std::exchange(told_of_short_rows_, true)) {
+    tell(warn_, "{}: has {} cells but the header has {}; in such rows the rest are taken as empty",
+         lines_.where(record.line), cells.size(), columns);
+  }
+}
+
+}  // namespace roofline::detail

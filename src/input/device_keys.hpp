@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <roofline/device.hpp>
+#include <roofline/value.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace roofline::detail {
+
+/// One input figure of a device, as the device file and the JSON report name it.
+struct DeviceKey {
+  std::string parent;  ///< the object that holds it, if any
+  std::string name;
+  std::function<Value(const Device&)> get;
+  /// Empty text makes the figure unknown. Refuses a value out of range.
+  std::function<void(Device&, std::string_view text)> set;
+
+  [[nodiscard]] std::string path() const { return parent.empty() ? name : parent + "." + name; }
+};
+
+const std::vector<DeviceKey>& device_keys();
+
+/// One entry of `peak_tflops`. As on datasheets, fp64 and fp32 are the vector units' rates, and the
+/// narrower types have the rate of a matrix product.
+struct PeakKey {
+  enum class Units { vector, tensor, matmul, fp16_acc16 };
+
+  std::string_view name;
+  DType dtype;
+  Units units;
+
+  [[nodiscard]] Pipe pipe(const Device& device) const;
+  [[nodiscard]] FlopRate peak(const Device& device) const;
+  /// The key of the operations per cycle behind it.
+  [[nodiscard]] std::string rate_path(const Device& device) const;
+};
+
+const std::vector<PeakKey>& peak_keys();
+
+/// Whether a space-separated list has the key, or the object that holds it.
+bool lists_key(std::string_view list, std::string_view path);
+
+}  // namespace roofline::detail

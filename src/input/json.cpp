@@ -1,0 +1,176 @@
+#include "input/json.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <streambuf>
+
+#include "failure.hpp"
+#include "text/json_text.hpp"
+#include "text/strings.hpp"
+
+namespace roofline::detail {
+namespace {
+
+constexpr std::size_t max_depth = 64;
+constexpr std::size_t max_line_bytes = std::size_t{1} << 29;
+
+/// Hands the parser one line at a time, so that `Lines` always knows where it is.
+class LineBuffer : public std::streambuf {
+ public:
+  explicit LineBuffer(Lines& lines) : lines_(lines) {}
+
+ protected:
+  int_type underflow() override {
+    if (!lines_.next(line_, max_line_bytes)) return traits_type::eof();
+    line_ += '\n';
+    setg(line_.data(), line_.data(), line_.data() + line_.size());
+    return traits_type::to_int_type(line_.front());
+  }
+
+ private:
+  Lines& lines_;
+  std::string line_;
+};
+
+class TreeBuilder : public nlohmann::json_sax<nlohmann::json> {
+ public:
+  TreeBuilder(const Lines& lines, const TakeElement& take) : lines_(lines), take_(take) {}
+
+  std::vector<Json> values;
+
+  bool null() override { return add(make(Json::Type::null, "null")); }
+  bool boolean(bool value) override { return add(make(Json::Type::boolean, value ? "true" : "false")); }
+  bool number_integer(number_integer_t value) override { return add(make(Json::Type::number, std::to_string(value))); }
+  bool number_unsigned(number_unsigned_t value) override {
+    return add(make(Json::Type::number, std::to_string(value)));
+  }
+  bool number_float(number_float_t /*value*/, const string_t& digits) override {
+    std::string text = digits;
+    std::replace(text.begin(), text.end(), ',', '.');  // the lexer writes the C locale's decimal mark
+    return add(make(Json::Type::number, std::move(text)));
+  }
+  bool string(string_t& value) override { return add(make(Json::Type::string, std::move(value))); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(std::size_t /*size*/) override { return open(Json::Type::object); }
+  bool start_array(std::size_t /*size*/) override { return open(Json::Type::array); }
+  bool end_object() override { return close(); }
+  bool end_array() override { return close(); }
+
+  bool key(string_t& name) override {
+    key_ = std::move(name);
+    return true;
+  }
+
+  bool parse_error(std::size_t /*offset*/, const std::string& /*token*/,
+                   const nlohmann::json::exception& error) override {
+    // Its own position restarts with each top-level value, so keep the cause alone.
+    const std::string_view what = error.what();
+    const std::size_t dash = what.find(" - ");
+    const std::string_view cause =
+        dash == std::string_view::npos ? what.substr(what.find("] ") + 2) : what.substr(dash + 3);
+    refuse("{}: invalid JSON: {}", lines_.where(lines_.number()), printable(Text<199>(cause)));
+  }
+
+ private:
+  Json make(Json::Type type, std::string text) {
+    return {type, std::exchange(key_, {}), std::move(text), {}, lines_.number()};
+  }
+
+  bool add(Json value) {
+    if (open_.empty()) {
+      values.push_back(std::move(value));
+    } else if (open_.back().type != Json::Type::array || !take_ || !take_(value, open_)) {
+      open_.back().items.push_back(std::move(value));
+    }
+    return true;
+  }
+
+  bool open(Json::Type type) {
+    if (open_.size() == max_depth)
+      refuse("{}: JSON is nested more than {} deep", lines_.where(lines_.number()), max_depth);
+    open_.push_back(make(type, {}));
+    return true;
+  }
+
+  bool close() {
+    Json value = std::move(open_.back());
+    open_.pop_back();
+    if (value.type == Json::Type::object) {
+      std::set<std::string_view> keys;
+      for (const Json& item : value.items) {
+        if (!keys.insert(item.key).second)
+          refuse("{}: {} is given twice", lines_.where(item.line), in_quotes(item.key));
+      }
+    }
+    return add(std::move(value));
+  }
+
+  const Lines& lines_;
+  const TakeElement& take_;
+  std::vector<Json> open_;
+  std::string key_;
+};
+
+/// Skips white space and comments; false at the end of the file.
+bool has_more(std::istream& in, const Lines& lines) {
+  std::string comment;
+  while ((in >> std::ws).peek() == '/') {
+    in.get();
+    const int kind = in.get();
+    if (kind != '/' && kind != '*') refuse("{}: invalid JSON: unexpected '/'", lines.where(lines.number()));
+    while (std::getline(in, comment, kind == '/' ? '\n' : '/') && kind == '*' && !comment.ends_with('*')) {
+    }
+  }
+  return in.good();
+}
+
+}  // namespace
+
+const Json* Json::find(std::string_view name) const {
+  const auto found =
+      std::find_if(items.begin(), items.end(), [&](const Json& item) { return canonical(item.key) == name; });
+  return found == items.end() ? nullptr : &*found;
+}
+
+std::string Json::dump() const {
+  std::string out;
+  if (type == Type::string) {
+    append_json_string(out, text);
+    return out;
+  }
+  if (type != Type::array && type != Type::object) return text;
+  for (const Json& item : items) {
+    if (!out.empty()) out += ", ";
+    if (type == Type::object) {
+      append_json_string(out, item.key);
+      out += ": ";
+    }
+    out += item.dump();
+  }
+  return type == Type::array ? "[" + out + "]" : "{" + out + "}";
+}
+
+std::vector<Json> read_json(Lines& lines, const TakeElement& take) {
+  LineBuffer buffer(lines);
+  std::istream in(&buffer);
+  in.exceptions(std::ios::badbit);  // lets a Failure from `lines` through
+  TreeBuilder builder(lines, take);
+  while (has_more(in, lines)) {
+    nlohmann::json::sax_parse(in, &builder, nlohmann::json::input_format_t::json, /*strict=*/false,
+                              /*ignore_comments=*/true);
+  }
+  if (builder.values.empty()) refuse("{}: is empty", lines.file_name());
+  return std::move(builder.values);
+}
+
+void check_schema(const Json& object, const Lines& lines) {
+  const Json* schema = object.find("schema");
+  if (schema == nullptr || schema->text == std::to_string(json_schema) ||
+      schema->text == fmt::format("{}.0", json_schema))
+    return;
+  refuse("{}: schema: {} is not known to this version, which reads schema {}", lines.where(schema->line),
+         in_quotes(schema->dump()), json_schema);
+}
+
+}  // namespace roofline::detail

@@ -1,0 +1,80 @@
+#include <deque>
+#include <map>
+
+#include "failure.hpp"
+#include "input/json.hpp"
+#include "input/op_row.hpp"
+#include "input/op_source.hpp"
+#include "text/strings.hpp"
+
+namespace roofline::detail {
+namespace {
+
+constexpr std::size_t max_keys = 4096;
+
+class JsonRows {
+ public:
+  JsonRows(const Lines& lines, const Warn& warn) : lines_(lines), parser_(warn) {}
+
+  void add(const Json& object) {
+    const std::string origin = lines_.where(object.line);
+    if (object.type != Json::Type::object) {
+      refuse(R"({}: found {} where an op such as {{"op": "gemm", ...}} was expected)", origin,
+             in_quotes(object.dump()));
+    }
+    std::vector<const InputColumn*> columns;
+    std::vector<const InputColumn*> unseen;
+    std::vector<InputCell> cells;
+    std::deque<std::string> dumps;
+    for (const Json& item : object.items) {
+      const auto [entry, is_new] = columns_.try_emplace(item.key, item.key);
+      if (columns_.size() > max_keys) refuse("{}: the ops have more than {} different keys", origin, max_keys);
+      columns.push_back(&entry->second);
+      if (is_new) unseen.push_back(&entry->second);
+      const bool is_json = item.type != Json::Type::string;
+      cells.push_back({&entry->second, is_json ? dumps.emplace_back(item.dump()) : item.text, is_json});
+    }
+    at(origin, [&] { check_distinct(columns); });
+    for (const InputColumn* column : unseen) parser_.check_spelling(*column, columns, origin);
+    rows_.push_back(parser_.parse(cells, numbers_, origin));
+  }
+
+  std::vector<OpRow> take() { return std::move(rows_); }
+
+ private:
+  const Lines& lines_;
+  RowParser parser_;
+  NumberReader numbers_;
+  std::map<std::string, InputColumn> columns_;
+  std::vector<OpRow> rows_;
+};
+
+}  // namespace
+
+/// Takes an array of ops, an object with an `ops` array (our own output), or one op on each line.
+std::vector<OpRow> read_json_ops(Lines& lines, const ReadOptions& options) {
+  JsonRows rows(lines, options.warn);
+  const auto take_op = [&](const Json& element, const std::vector<Json>& parents) {
+    const bool in_ops = parents.size() == 2 && canonical(parents.back().key) == "ops";
+    if (!in_ops && parents.size() != 1) return false;
+    if (in_ops) check_schema(parents.front(), lines);
+    rows.add(element);
+    return true;
+  };
+  const std::vector<Json> values = read_json(lines, take_op);
+  for (const Json& value : values) {
+    const Json* list = value.type == Json::Type::array ? &value : value.find("ops");
+    if (list == nullptr) {
+      rows.add(value);
+    } else if (list->type != Json::Type::array) {
+      refuse("{}: ops: {} is not an array", lines.where(list->line), in_quotes(list->dump()));
+    } else if (values.size() > 1) {
+      refuse("{}: invalid JSON: there is more after the first value", lines.where(values[1].line));
+    } else {
+      check_schema(value, lines);
+    }
+  }
+  return rows.take();
+}
+
+}  // namespace roofline::detail

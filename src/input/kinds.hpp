@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <roofline/op.hpp>
+#include <roofline/value.hpp>
+#include <string_view>
+#include <vector>
+
+#include "input/numbers.hpp"
+
+namespace roofline::detail {
+
+/// The ops' field tables, with their types erased for the readers and writers.
+struct KindField {
+  enum class Type { whole, real, flag, dtype, extent };
+
+  std::string_view name;
+  std::string_view help;
+  Type type = Type::whole;
+  bool required = false;
+  std::string_view fallback{};  ///< the field whose value it takes when left out
+  std::function<void(Op&, std::string_view text, const NumberReader&)> parse{};
+  std::function<Value(const Op&)> get{};
+};
+
+struct Kind {
+  std::string_view name;
+  std::string_view summary;
+  Op blank;
+  std::vector<KindField> fields{};
+
+  [[nodiscard]] const KindField* field(std::string_view field_name) const;
+  [[nodiscard]] std::vector<std::string_view> field_names() const;
+};
+
+const std::vector<Kind>& kinds();
+
+/// Takes common synonyms, such as "matmul" and "LayerNorm". Refuses an unknown name.
+const Kind& find_kind(std::string_view name);
+
+/// The op as files show it: with its fallbacks filled in, and a Work turned into a `custom` op.
+Op as_written(const Op& op);
+const Kind& kind_of(const Op& written);
+
+/// Takes the spellings of PyTorch and NumPy too. Refuses an unknown name.
+DType parse_dtype(std::string_view text);
+
+}  // namespace roofline::detail

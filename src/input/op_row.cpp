@@ -1,0 +1,175 @@
+#include "input/op_row.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "failure.hpp"
+#include "report/op_columns.hpp"
+#include "text/strings.hpp"
+
+namespace roofline::detail {
+namespace {
+
+using Role = InputColumn::Role;
+
+const std::map<std::string_view, Role>& row_columns() {
+  static const std::map<std::string_view, Role> roles{
+      {"op", Role::op},         {"name", Role::name},   {"count", Role::count},         {"device", Role::device},
+      {"timing", Role::timing}, {"cache", Role::cache}, {"measured_us", Role::measured}};
+  return roles;
+}
+
+/// What spreadsheets, R and databases write in an empty cell.
+bool is_blank(std::string_view text) {
+  if (text.empty()) return true;
+  if (text.size() > 4 || (text.front() >= '0' && text.front() <= '9')) return false;
+  const std::string word = canonical(text);
+  return text == "-" || word == "na" || word == "n/a" || word == "null" || word == "none";
+}
+
+template <class Enum>
+Enum parse_enum(std::string_view text) {
+  const std::string name = canonical(text);
+  for (const Enum value : all<Enum>()) {
+    if (to_string(value) == name) return value;
+  }
+  refuse("{} is not one of {}", in_quotes(text), fmt::join(Names<Enum>::list, " "));
+}
+
+void read_row_column(Role role, std::string_view text, const NumberReader& numbers, OpRow& row) {
+  switch (role) {
+    case Role::count: row.count = numbers.real(text); break;
+    case Role::device: row.device = text; break;
+    case Role::timing: row.conditions.timing = parse_enum<Timing>(text); break;
+    case Role::cache: row.conditions.cache = parse_enum<Cache>(text); break;
+    case Role::measured: row.conditions.measured = us(numbers.real(text)); break;
+    default: break;
+  }
+}
+
+const Kind& kind_named_in(const std::vector<InputCell>& cells) {
+  for (const InputCell& cell : cells) {
+    if (cell.column->role == Role::op && !trim(cell.text).empty()) return find_kind(cell.text);
+  }
+  refuse("op is required; it names the kind, such as gemm");
+}
+
+}  // namespace
+
+InputColumn::InputColumn(std::string_view heading) : key(canonical(heading)) {
+  if (const auto found = row_columns().find(key); found != row_columns().end()) {
+    role = found->second;
+    holds_numbers = role == Role::count || role == Role::measured;
+    return;
+  }
+  for (const Kind& kind : kinds()) {
+    if (const KindField* field = kind.field(key)) {
+      role = Role::field;
+      holds_whole_numbers = field->type == KindField::Type::whole;
+      holds_numbers = holds_whole_numbers || field->type == KindField::Type::real;
+      return;
+    }
+  }
+  if (is_result_key(key)) {
+    role = Role::result;
+  } else {
+    key = trim(heading);
+  }
+}
+
+OpRow RowParser::parse(const std::vector<InputCell>& cells, const NumberReader& numbers, std::string origin) {
+  OpRow row{.default_dtype = true, .origin = std::move(origin)};
+  at(row.origin, [&] {
+    const Kind& kind = kind_named_in(cells);
+    row.op = kind.blank;
+    for (const InputCell& cell : cells) {
+      const InputColumn& column = *cell.column;
+      const std::string_view text = trim(cell.text);
+      const KindField* field = column.role == Role::field ? kind.field(column.key) : nullptr;
+      if (column.role == Role::other || (column.role == Role::field && field == nullptr)) {
+        pass_through(cell, kind, row);
+      } else if (column.role == Role::name) {
+        if (!cell.is_json || text != "null") row.name = cell.text;
+      } else if (field != nullptr && (field->required ? !text.empty() : !is_blank(text))) {
+        at(column.key, [&] { field->parse(row.op, text, numbers); });
+        if (column.key == "dtype") row.default_dtype = false;
+      } else if (!is_blank(text)) {
+        at(column.key, [&] { read_row_column(column.role, text, numbers, row); });
+      }
+    }
+    unwrap(work(row.op));
+  });
+  return row;
+}
+
+void RowParser::pass_through(const InputCell& cell, const Kind& kind, OpRow& row) {
+  const InputColumn& column = *cell.column;
+  if (column.role == Role::field) {
+    if (is_blank(trim(cell.text)) || is_result_key(column.key)) return;
+    if (told_of_unused_.emplace(kind.name, column.key).second) {
+      tell(warn_, "{}: {} has no field {}, so {} is passed through unused", row.origin, kind.name, column.key,
+           in_quotes(cell.text));
+    }
+  }
+  std::string text(cell.text);
+  row.other_columns.emplace_back(column.key, cell.is_json ? Value(RawJson{std::move(text)}) : Value(std::move(text)));
+}
+
+void RowParser::check_spelling(const InputColumn& column, const std::vector<const InputColumn*>& columns,
+                               std::string_view origin) const {
+  if (column.role != Role::other) return;
+  std::vector<std::string_view> absent;
+  for (const auto& [name, role] : row_columns()) {
+    if (role != Role::name) absent.push_back(name);
+  }
+  for (const Kind& kind : kinds()) {
+    for (const KindField& field : kind.fields) absent.push_back(field.name);
+  }
+  for (const InputColumn* present : columns) std::erase(absent, present->key);
+  if (const std::string hint = suggestion(column.key, absent); !hint.empty()) {
+    tell(warn_, "{}: {} is not a field, so it is passed through unused{}", origin, in_quotes(column.key), hint);
+  }
+}
+
+void check_distinct(const std::vector<const InputColumn*>& columns) {
+  std::set<std::string_view> seen;
+  for (const InputColumn* column : columns) {
+    if (!seen.insert(column->key).second) refuse("{} is given twice", in_quotes(column->key));
+  }
+}
+
+}  // namespace roofline::detail
+
+namespace roofline {
+
+Result<OpRow> parse_op(std::string_view kind, const std::vector<std::string>& assignments) {
+  using namespace detail;
+  return as_result([&] {
+    const Kind& known = find_kind(kind);
+    std::vector<InputColumn> columns{InputColumn("op")};
+    columns.reserve(assignments.size() + 1);
+    std::vector<const InputColumn*> given{columns.data()};
+    std::vector<InputCell> cells{{columns.data(), kind}};
+    NumberReader numbers(DecimalMark::detect);
+    for (const std::string_view assignment : assignments) {
+      const std::size_t equals = assignment.find('=');
+      if (equals == std::string_view::npos || equals + 1 == assignment.size()) {
+        refuse("{} is not FIELD=VALUE", in_quotes(assignment));
+      }
+      const InputColumn& column = columns.emplace_back(assignment.substr(0, equals));
+      if (!row_columns().contains(column.key) && known.field(column.key) == nullptr) {
+        std::vector<std::string_view> names = known.field_names();
+        const std::string listed = fmt::format("; its fields are {}", fmt::join(names, " "));
+        for (const auto& entry : row_columns()) names.push_back(entry.first);
+        const std::string hint = suggestion(column.key, names);
+        refuse("{} has no field {}{}", known.name, in_quotes(column.key), hint.empty() ? listed : hint);
+      }
+      given.push_back(&column);
+      cells.push_back({&column, assignment.substr(equals + 1)});
+    }
+    check_distinct(given);
+    return RowParser({}).parse(cells, numbers, {});
+  });
+}
+
+}  // namespace roofline

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <roofline/io.hpp>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "input/kinds.hpp"
+
+namespace roofline::detail {
+
+/// A column of an op list, by the part that it plays.
+struct InputColumn {
+  enum class Role { op, field, name, count, device, timing, cache, measured, result, other };
+
+  explicit InputColumn(std::string_view heading);
+
+  std::string key;  ///< our spelling of a known column; the user's of any other
+  Role role = Role::other;
+  bool holds_numbers = false;
+  bool holds_whole_numbers = false;
+};
+
+struct InputCell {
+  const InputColumn* column = nullptr;
+  std::string_view text;
+  bool is_json = false;  ///< not a string, and so passed through as raw JSON
+};
+
+/// Turns cells into a row, in the same way for CSV, JSON and the command line.
+class RowParser {
+ public:
+  explicit RowParser(Warn warn) : warn_(std::move(warn)) {}
+
+  OpRow parse(const std::vector<InputCell>& cells, const NumberReader& numbers, std::string origin);
+
+  /// Warns if an unknown column is close to a known one that is not among `columns`.
+  void check_spelling(const InputColumn& column, const std::vector<const InputColumn*>& columns,
+                      std::string_view origin) const;
+
+ private:
+  void pass_through(const InputCell& cell, const Kind& kind, OpRow& row);
+
+  Warn warn_;
+  std::set<std::pair<std::string_view, std::string>> told_of_unused_;
+};
+
+/// Refuses two columns with one name.
+void check_distinct(const std::vector<const InputColumn*>& columns);
+
+}  // namespace roofline::detail

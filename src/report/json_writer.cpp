@@ -1,0 +1,102 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "report/writer.hpp"
+#include "text/json_text.hpp"
+
+namespace roofline::detail {
+namespace {
+
+/// A key of a row's object: a column, or an object of further keys.
+struct Node {
+  std::string quoted_key;
+  std::size_t column = 0;
+  std::vector<Node> children{};
+};
+
+std::string quote(std::string_view key) {
+  std::string text;
+  append_json_string(text, key);
+  return text;
+}
+
+std::vector<Node> nest(const std::vector<Column>& columns) {
+  std::vector<Node> top;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i].key.empty()) continue;
+    std::vector<Node>* level = &top;
+    for (const std::string& parent : columns[i].parents) {
+      const std::string key = quote(parent);
+      const auto found = std::find_if(level->begin(), level->end(), [&](const Node& n) { return n.quoted_key == key; });
+      level = found != level->end() ? &found->children : &level->emplace_back(Node{key}).children;
+    }
+    level->push_back({quote(columns[i].key), i});
+  }
+  return top;
+}
+
+/// Writes each row on a line of its own.
+class JsonWriter : public Writer {
+ public:
+  explicit JsonWriter(Output& out) : out_(out) { out_.text += fmt::format("{{\n  \"schema\": {}", json_schema); }
+
+  void begin(const Section& section) override {
+    skipping_ = section.key.empty();
+    if (skipping_) return;
+    keys_ = nest(section.columns);
+    rows_ = 0;
+    out_.text += fmt::format(",\n  {}: [", quote(section.key));
+  }
+
+  void row(const Row& cells) override {
+    if (skipping_) return;
+    out_.text += rows_++ == 0 ? "\n    " : ",\n    ";
+    append_object(keys_, cells);
+    out_.flush_if_full();
+  }
+
+  void end(const std::vector<std::string>& /*notes*/) override {
+    if (!skipping_) out_.text += rows_ == 0 ? "]" : "\n  ]";
+  }
+
+  void finish() override { out_.text += "\n}\n"; }
+
+ private:
+  void append_object(const std::vector<Node>& keys, const Row& cells) {
+    std::string& text = out_.text;
+    text += '{';
+    for (const Node& key : keys) {
+      const Value& value = cells.at(key.column).value;
+      if (key.children.empty() && std::holds_alternative<std::monostate>(value)) continue;
+      if (text.back() != '{') text += ", ";
+      text += key.quoted_key;
+      text += ": ";
+      if (key.children.empty()) {
+        append_value(value);
+      } else {
+        append_object(key.children, cells);
+      }
+    }
+    text += '}';
+  }
+
+  void append_value(const Value& value) {
+    if (std::holds_alternative<std::nullptr_t>(value)) out_.text += "null";
+    if (const auto* number = std::get_if<double>(&value)) append_number(out_.text, *number);
+    if (const auto* flag = std::get_if<bool>(&value)) out_.text += *flag ? "true" : "false";
+    if (const auto* text = std::get_if<std::string>(&value)) append_json_string(out_.text, *text);
+    if (const auto* json = std::get_if<RawJson>(&value)) out_.text += json->text;
+  }
+
+  Output& out_;
+  std::vector<Node> keys_;
+  std::size_t rows_ = 0;
+  bool skipping_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Writer> make_json_writer(Output& out) { return std::make_unique<JsonWriter>(out); }
+
+}  // namespace roofline::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+
+#include "input/op_source.hpp"
+#include "report/section_spec.hpp"
+
+namespace roofline::detail {
+
+/// A row placed on one device.
+struct PlacedOp {
+  const OpRow& row;
+  const Device& device;
+  Op written;
+  Work work;
+  Placement placement;
+};
+
+/// The `ops` section for a list with these contents. Only people need the `shape` column.
+SectionSpec<PlacedOp> op_section(const ListContents& contents, Layout layout, bool for_people);
+
+/// Whether we compute this column, so that its values in the input are replaced.
+bool is_result_key(std::string_view key);
+
+/// The required fields, and those that differ from their defaults: "m=8 n=4096 k=4096 bias".
+std::string describe_shape(const Op& written);
+
+}  // namespace roofline::detail

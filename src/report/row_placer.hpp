@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <roofline/report.hpp>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "report/op_columns.hpp"
+
+namespace roofline::detail {
+
+/// Finds the devices that a row is meant for, and places it on them.
+class RowPlacer {
+ public:
+  explicit RowPlacer(const PlaceOptions& options);
+
+  /// The results refer to the row and to this object.
+  std::vector<PlacedOp> place_on_devices(const OpRow& row);
+
+ private:
+  const Device& named_device(const std::string& name);
+  Op in_a_dtype_of(const Device& device, const OpRow& row);
+  PlacedOp place_on(const Device& device, const OpRow& row);
+
+  const PlaceOptions& options_;
+  std::map<std::string, Device> named_;
+  std::set<std::string, std::less<>> told_of_dtype_;
+};
+
+}  // namespace roofline::detail

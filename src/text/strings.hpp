@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace roofline::detail {
+
+/// Without surrounding spaces, the no-break and zero-width ones included.
+std::string_view trim(std::string_view text);
+
+/// A name as we compare it: trimmed, in lower case, with underscores for spaces and hyphens.
+std::string canonical(std::string_view name);
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// Valid UTF-8 with control characters written as escapes, so that it cannot steer a terminal.
+std::string printable(std::string_view text);
+
+/// A user's value for a message: printable, in quotes, and cut if it is long.
+std::string in_quotes(std::string_view text);
+
+/// The known name that `name` is probably a slip for; empty if none is close.
+std::string_view likely_meant(std::string_view name, const std::vector<std::string_view>& known);
+
+/// "; did you mean 'x'?", or nothing.
+std::string suggestion(std::string_view name, const std::vector<std::string_view>& known);
+
+/// Terminal columns that printable text takes.
+std::size_t display_width(std::string_view text);
+
+/// Breaks printable text into lines of at most `width` columns, at spaces where it can.
+std::vector<std::string> wrap(std::string_view text, std::size_t width);
+
+/// Whether a spreadsheet would run the cell as a formula, once any leading apostrophes are gone.
+bool looks_like_formula(std::string_view cell);
+
+}  // namespace roofline::detail

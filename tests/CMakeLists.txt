@@ -1,0 +1,33 @@
+roofline_find_googletest()
+include(GoogleTest)
+
+add_executable(roofline_tests
+  attention_test.cpp
+  catalog_test.cpp
+  cli_test.cpp
+  conv_test.cpp
+  device_file_test.cpp
+  device_test.cpp
+  docs_test.cpp
+  gemm_test.cpp
+  op_list_test.cpp
+  op_test.cpp
+  place_test.cpp
+  property_test.cpp
+  report_test.cpp
+  rowwise_test.cpp
+  shared_data_test.cpp
+  value_types_test.cpp)
+target_link_libraries(roofline_tests PRIVATE roofline::analysis GTest::gmock_main)
+target_compile_definitions(roofline_tests PRIVATE ROOFLINE_CLI="$<TARGET_FILE:roofline_cli>"
+                                                  ROOFLINE_COMPILER="${CMAKE_CXX_COMPILER}"
+                                                  ROOFLINE_SOURCE="${PROJECT_SOURCE_DIR}")
+roofline_own_target(roofline_tests)
+roofline_use_json(roofline_tests)
+add_dependencies(roofline_tests roofline_cli)
+if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+  target_compile_options(roofline_tests PRIVATE -O0) # they take longer to optimise than to run
+endif()
+gtest_discover_tests(roofline_tests DISCOVERY_TIMEOUT 60)
+
+add_subdirectory(package)

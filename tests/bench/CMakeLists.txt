@@ -1,0 +1,18 @@
+roofline_find_benchmark()
+
+add_executable(roofline_bench bench.cpp subjects.cpp)
+target_link_libraries(roofline_bench PRIVATE roofline::roofline benchmark::benchmark)
+roofline_own_target(roofline_bench)
+set_target_properties(roofline_bench PROPERTIES UNITY_BUILD OFF)
+
+# An instruction count does not depend on the machine's load, so unlike a time it can be a test.
+function(roofline_instruction_budget subject budget)
+  add_test(NAME instructions.${subject}
+           COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:roofline_bench> -DSUBJECT=${subject} -DBUDGET=${budget}
+                   -DCONFIG=${CMAKE_CXX_COMPILER_ID}-$<CONFIG> -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/${subject}
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/instructions.cmake)
+  set_tests_properties(instructions.${subject} PROPERTIES LABELS unsanitized SKIP_REGULAR_EXPRESSION "SKIPPED:")
+endfunction()
+
+roofline_instruction_budget(place_gemm 300)
+roofline_instruction_budget(place_any_op 300)

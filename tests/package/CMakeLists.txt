@@ -1,0 +1,21 @@
+# Ways of consuming the library. Each test reports a skip when the tool that it needs is absent.
+function(roofline_script_test name script)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
+                                -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/${name} -DCONFIG=$<CONFIG> ${ARGN}
+                                -P ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+  set_tests_properties(${name} PROPERTIES LABELS unsanitized SKIP_REGULAR_EXPRESSION "SKIPPED:")
+endfunction()
+
+foreach(way IN ITEMS find_package add_subdirectory fetch_content)
+  roofline_script_test(package.${way} consume.cmake -DWAY=${way} -DCOMPILER=${CMAKE_CXX_COMPILER})
+endforeach()
+foreach(compiler IN ITEMS g++ clang++ nvcc)
+  roofline_script_test(package.cxx17.${compiler} compile.cmake -DCOMPILER=${compiler})
+endforeach()
+roofline_script_test(package.headers_stand_alone headers.cmake -DCOMPILER=${CMAKE_CXX_COMPILER})
+
+# Listed here too, so that the linters find them.
+add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL consumer/core.cpp consumer/analysis.cpp)
+target_link_libraries(consumer_sources PRIVATE roofline::roofline)
+roofline_own_target(consumer_sources)
+set_target_properties(consumer_sources PROPERTIES UNITY_BUILD OFF)

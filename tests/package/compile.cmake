@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.21)
+include(${CMAKE_CURRENT_LIST_DIR}/run.cmake)
+find_or_skip(compiler ${COMPILER})
+
+if(COMPILER STREQUAL "nvcc")
+  set(flags -x cu -Werror all-warnings -Xcompiler -fno-exceptions,-fno-rtti)
+else()
+  set(flags -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror -fno-exceptions -fno-rtti)
+endif()
+run(${compiler} -std=c++17 ${flags} -I${SOURCE}/include ${CMAKE_CURRENT_LIST_DIR}/consumer/core.cpp -o core)
+run(${SCRATCH}/core)

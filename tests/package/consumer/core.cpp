@@ -1,0 +1,19 @@
+// Built as C++17 without exceptions or RTTI. A constant expression there can allocate nothing.
+
+#include <roofline/roofline.hpp>
+
+using namespace roofline;
+
+constexpr Gemm decode{8, 4096, 4096};
+static_assert(place(devices::h100_sxm, decode)->bound == Bound::memory);
+static_assert(place(devices::h100_sxm, Op(Attention{32, 4096, 128}))->bound == Bound::compute);
+static_assert(place(devices::l4, Relu{8, 8}, {Timing::kernel, Cache::warm, us(2)})->achieved.has_value());
+static_assert(work(Conv{1, 1, {4, 4}, 3})->matmul_flops() == Flops(72));
+static_assert(find_device("RTX 4090")->sms == 128);
+static_assert(place(devices::t4, decode).error().code == ErrorCode::unsupported);
+
+int main() {
+  const auto device = find_device("NVIDIA H100 80GB HBM3");
+  const auto placement = place(*device, Op(decode));
+  return placement && placement->bound == Bound::memory ? 0 : 1;
+}

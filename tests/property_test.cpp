@@ -1,0 +1,60 @@
+#include <cmath>
+
+#include "random_ops.hpp"
+
+namespace roofline::test {
+
+constexpr int property_cases = 20'000;
+constexpr double rounding = 1 + 1e-12;
+
+TEST(Property, MoreWorkNeverLowersTheFloor) {
+  RandomOps random(1, 24);
+  for (int i = 0; i < property_cases; ++i) {
+    const auto [device, conditions, op, larger] = random.next();
+    ASSERT_LE(place(*device, op, conditions)->floor.value(),
+              place(*device, larger, conditions)->floor.value() * rounding)
+        << "case " << i << ", " << op.kind();
+  }
+}
+
+TEST(Property, AFasterDeviceNeverRaisesTheFloor) {
+  RandomOps random(2, 24);
+  for (int i = 0; i < property_cases; ++i) {
+    const auto [device, conditions, op, larger] = random.next();
+    const auto gain = [&] { return 1 + static_cast<double>(random.below(3)) / 4; };
+    Device faster = *device;
+    faster.sms += static_cast<int>(random.below(3));
+    faster.boost_clock = faster.boost_clock * gain();
+    faster.tensor_clock = faster.tensor_clock * gain();
+    faster.l2.size = faster.l2.size * gain();
+    faster.dram.pin_gbit_per_s *= gain();
+    ASSERT_LE(place(faster, op, conditions)->floor.value(), place(*device, op, conditions)->floor.value() * rounding)
+        << "case " << i << ", " << op.kind();
+  }
+}
+
+TEST(Property, EveryFigureIsFiniteUpToTheLargestSizes) {
+  RandomOps random(3, 52);
+  for (int i = 0; i < property_cases; ++i) {
+    auto [device, conditions, op, larger] = random.next();
+    conditions.measured = us(1);
+    const Placement p = *place(*device, op, conditions);
+    for (const double figure :
+         {p.floor.value(), p.flops.value(), p.bytes.value(), p.ridge_point.value(), p.attainable.value(),
+          p.intensity.value_or(Intensity()).value(), p.achieved->roof_share}) {
+      ASSERT_TRUE(std::isfinite(figure) && figure >= 0) << "case " << i << ", " << op.kind();
+    }
+  }
+}
+
+TEST(Property, TheBoundIsTheSideOfTheRidgeThatTheIntensityLiesOn) {
+  RandomOps random(4, 24);
+  for (int i = 0; i < property_cases; ++i) {
+    const auto [device, conditions, op, larger] = random.next();
+    const Placement p = *place(*device, op, conditions);
+    if (!p.intensity || std::abs(*p.intensity / p.ridge_point - 1) < 1e-9) continue;
+    ASSERT_EQ(p.bound == Bound::compute, *p.intensity > p.ridge_point) << "case " << i << ", " << op.kind();
+  }
+}
+
+}  // namespace roofline::test
