@@ -1,5 +1,5 @@
 # Shared by run.sh, test.sh and CI. Everything here prints to standard error only.
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # the variables are for the scripts that source this
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
@@ -27,7 +27,7 @@ need() {
 
 need_to_build() {
   need g++:"${CXX:-c++}" cmake:cmake make:make git:git libfmt-dev:fmt/format.h nlohmann-json3-dev:nlohmann/json.hpp \
-    libutfcpp-dev:utf8cpp/utf8.h libcli11-dev:CLI/CLI.hpp "$@"
+    libutfcpp-dev:utf8cpp/utf8.h libcli11-dev:CLI/CLI.hpp
   if ! have cmake || ! have "${CXX:-c++}"; then
     echo "roofline needs CMake 3.21 or later and a C++20 compiler." >&2
     exit 2

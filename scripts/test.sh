@@ -4,7 +4,8 @@ set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 
-need_to_build libgtest-dev:gtest/gtest.h libgmock-dev:gmock/gmock.h
+need_to_build
+need libgtest-dev:gtest/gtest.h libgmock-dev:gmock/gmock.h
 cd "$root"
 cmake --preset release -DROOFLINE_TESTS=ON "$@"
 cmake --build --preset release --parallel "$jobs"

@@ -16,9 +16,9 @@ TEST_F(Cli, PlacesOneOpOnSeveralDevices) {
 
 TEST_F(Cli, EveryCommandHasEveryFormat) {
   const Record marks{{"table", "---"}, {"json", "\"schema\": 1"}, {"csv", "l4,"}, {"markdown", "| --- |"}};
-  for (const std::string command : {"op relu rows=1 cols=1 -d l4", "ops - -d l4 < examples/llama_layer.csv"}) {
-    for (const auto& [format, mark] : marks)
-      EXPECT_THAT(run("roofline " + command + " --format " + format).out, HasSubstr(mark));
+  for (const std::string command : {"roofline op relu rows=1 cols=1 -d l4 --format ",
+                                    "roofline ops - -d l4 < examples/llama_layer.csv --format "}) {
+    for (const auto& [format, mark] : marks) EXPECT_THAT(run(command + format).out, HasSubstr(mark));
   }
   EXPECT_EQ(parse_csv(run("roofline devices --format csv").out).size(), 55U);
   EXPECT_THAT(run("roofline devices l4 t4 --price L4=0.5 --format markdown").out, HasSubstr("| 242 |"));

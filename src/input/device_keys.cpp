@@ -32,7 +32,8 @@ struct Range {
 template <class Member, class T>
 DeviceKey number_key(std::string name, Member member, T unit, Range range, std::string parent = {}) {
   const auto get = [=](const Device& device) {
-    const auto number = static_cast<double>(member(device) / unit);
+    const T value = member(device);
+    const auto number = static_cast<double>(value * 1.0 / unit);
     return number == 0 ? Value(nullptr) : Value(number);
   };
   const auto set = [=](Device& device, std::string_view text) {
@@ -59,8 +60,7 @@ DeviceKey topology_key() {
   return {"", "link_topology", get, set};
 }
 
-#define ROOFLINE_MEMBER(path) \
-  [=](auto& device) -> auto& { return device.path; }
+#define ROOFLINE_MEMBER(path) ([](auto& device) -> auto& { return device.path; })
 
 std::vector<DeviceKey> make_keys() {
   constexpr Range clock{10, 1e5};

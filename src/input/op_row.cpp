@@ -82,24 +82,26 @@ OpRow RowParser::parse(const std::vector<InputCell>& cells, const NumberReader& 
   at(row.origin, [&] {
     const Kind& kind = kind_named_in(cells);
     row.op = kind.blank;
-    for (const InputCell& cell : cells) {
-      const InputColumn& column = *cell.column;
-      const std::string_view text = trim(cell.text);
-      const KindField* field = column.role == Role::field ? kind.field(column.key) : nullptr;
-      if (column.role == Role::other || (column.role == Role::field && field == nullptr)) {
-        pass_through(cell, kind, row);
-      } else if (column.role == Role::name) {
-        if (!cell.is_json || text != "null") row.name = cell.text;
-      } else if (field != nullptr && (field->required ? !text.empty() : !is_blank(text))) {
-        at(column.key, [&] { field->parse(row.op, text, numbers); });
-        if (column.key == "dtype") row.default_dtype = false;
-      } else if (!is_blank(text)) {
-        at(column.key, [&] { read_row_column(column.role, text, numbers, row); });
-      }
-    }
+    for (const InputCell& cell : cells) read_cell(cell, kind, numbers, row);
     unwrap(work(row.op));
   });
   return row;
+}
+
+void RowParser::read_cell(const InputCell& cell, const Kind& kind, const NumberReader& numbers, OpRow& row) {
+  const InputColumn& column = *cell.column;
+  const std::string_view text = trim(cell.text);
+  const KindField* field = column.role == Role::field ? kind.field(column.key) : nullptr;
+  if (column.role == Role::other || (column.role == Role::field && field == nullptr)) {
+    pass_through(cell, kind, row);
+  } else if (column.role == Role::name) {
+    if (!cell.is_json || text != "null") row.name = cell.text;
+  } else if (field != nullptr && (field->required ? !text.empty() : !is_blank(text))) {
+    at(column.key, [&] { field->parse(row.op, text, numbers); });
+    if (column.key == "dtype") row.default_dtype = false;
+  } else if (!is_blank(text)) {
+    at(column.key, [&] { read_row_column(column.role, text, numbers, row); });
+  }
 }
 
 void RowParser::pass_through(const InputCell& cell, const Kind& kind, OpRow& row) {

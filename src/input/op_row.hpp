@@ -40,6 +40,7 @@ class RowParser {
                       std::string_view origin) const;
 
  private:
+  void read_cell(const InputCell& cell, const Kind& kind, const NumberReader& numbers, OpRow& row);
   void pass_through(const InputCell& cell, const Kind& kind, OpRow& row);
 
   Warn warn_;

@@ -120,10 +120,8 @@ template <class Op>
     auto& message = error.message.append(Describe<Op>::kind).append(": ").append(field.name);
     if (is_missing(value)) {
       message.append(" is required");
-    } else if constexpr (std::is_same_v<Value, double>) {
-      message.append(amount_range);
-    } else if constexpr (std::is_same_v<Value, DType>) {
-      message.append(" is not a dtype");
+    } else if (std::is_same_v<Value, double> || std::is_same_v<Value, DType>) {
+      message.append(std::is_same_v<Value, double> ? amount_range : " is not a dtype");
     } else {
       message.append(" must be between ").append(field.minimum).append(" and 2^53");
       if constexpr (std::is_same_v<Value, std::int64_t>) message.append(", not ").append(value);
