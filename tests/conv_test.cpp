@@ -1,3 +1,5 @@
+#include <set>
+
 #include "support.hpp"
 
 namespace roofline::test {
@@ -44,6 +46,31 @@ TEST(Conv, OneAndThreeAxes) {
 TEST(Conv, InputsThatTheStrideSkipsAreNotRead) {
   EXPECT_EQ(bytes_of(Conv{.in_channels = 1, .out_channels = 1, .size = {8, 8}, .kernel = 1, .stride = 2}),
             2 * (16 + 1 + 16));
+}
+
+inline void expect_agreement_with_the_taps(int kernel, int stride, int dilation, int padding) {
+  const int size = 23;
+  std::set<int> reached;
+  int outputs = 0;
+  for (int start = -padding; start + dilation * (kernel - 1) < size + padding; start += stride, ++outputs) {
+    for (int tap = 0; tap < kernel; ++tap) reached.insert(start + tap * dilation);
+  }
+  std::erase_if(reached, [&](int position) { return position < 0 || position >= size; });
+  const double read = bytes_of(Conv{1, 1, size, kernel, 1, stride, padding, dilation}) / 2 - kernel - outputs;
+  SCOPED_TRACE(testing::Message() << kernel << " " << stride << " " << dilation << " " << padding);
+  EXPECT_LE(read, reached.size());
+  EXPECT_GE(read + 2 * padding, reached.size());
+}
+
+TEST(Conv, ReadsWhatItsTapsReach) {
+  for (int kernel = 1; kernel <= 5; ++kernel) {
+    for (int stride = 1; stride <= 6; ++stride) {
+      for (int dilation = 1; dilation <= 4; ++dilation) {
+        for (int padding = 0; padding <= 2; ++padding)
+          expect_agreement_with_the_taps(kernel, stride, dilation, padding);
+      }
+    }
+  }
 }
 
 TEST(Conv, RefusesShapesThatDoNotFit) {

@@ -43,6 +43,23 @@ TEST(DeviceFile, EveryCatalogEntryReadsBackFromItsReport) {
   }
 }
 
+TEST(DeviceFile, OverridesWithoutEffectArePointedOut) {
+  for (const char* json : {R"({"base": "h100-sxm", "boost_mhz": 2500})", R"({"base": "l4", "tensor_mhz": 2500})",
+                           R"({"base": "ascend-910b", "dram_bus_bits": 2048})"}) {
+    Warnings warnings;
+    std::istringstream in(json);
+    EXPECT_TRUE(read_device({in, "mine.json"}, warnings.sink()));
+    EXPECT_EQ(warnings.all.size(), 1U) << json;
+  }
+  EXPECT_THAT(error_of(device_from(R"({"base": "p40", "peak_tflops": {"fp16": 0.18}})")), HasSubstr("wider types"));
+}
+
+TEST(DeviceFile, OwnEstimatesAddToThoseOfTheBase) {
+  EXPECT_THAT(device_from(R"({"base": "l4", "estimated": "watts"})")->estimated.c_str(),
+              AllOf(HasSubstr("watts"), HasSubstr("l2_bytes_per_cycle")));
+  EXPECT_THAT(error_of(device_from(R"({"base": "l4", "estimated": "wats"})")), HasSubstr("'wats'"));
+}
+
 TEST(DeviceFile, ErrorsNameTheKey) {
   const auto error = [](const std::string& keys) { return error_of(device_from("{\"base\": \"l4\",\n" + keys + "}")); };
   EXPECT_EQ(error(R"("boost_mhz": 1.4)"), "mine.json, line 2: boost_mhz: '1.4' is not between 10 and 100000");

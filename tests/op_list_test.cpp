@@ -103,6 +103,28 @@ TEST_F(OpList, ThreeDigitsAfterAMarkTakeTheirMeaningFromTheFile) {
   EXPECT_THAT(error_of(read("op;rows;cols\nrelu;128.000;1")), HasSubstr("ambiguous"));
 }
 
+TEST_F(OpList, NoNumberIsReadAThousandTimesTooLargeOrSmall) {
+  EXPECT_THAT(error_of(read("op,rows,cols,measured_us\nrelu,1,1,12.345\nrelu,1,1,\"1,5\"")),
+              HasSubstr("'12.345' is ambiguous"));
+  EXPECT_THAT(error_of(read("op;flops;bytes\ncustom;500.000;1")), HasSubstr("'500.000' is ambiguous"));
+  std::string late = "op;rows;cols;measured_us\n";
+  for (int i = 0; i < 2500; ++i) late += "relu;1;1;1.250\n";
+  EXPECT_THAT(error_of(read(late + "relu;1;1;12,5")), HasSubstr("line 2502: '12,5' has another decimal mark"));
+  const std::string json = R"([{"op": "relu", "rows": 1, "cols": 1, "count": 1.125, "measured_us": "1,250"}])";
+  EXPECT_THAT(error_of(read(json, "ops.json")), HasSubstr("ambiguous"));
+  EXPECT_EQ(read(json, "ops.json", DecimalMark::comma)->front().conditions.measured, us(1.25));
+  EXPECT_EQ(read(json, "ops.json", DecimalMark::comma)->front().count, 1.125);
+}
+
+TEST_F(OpList, NoRowIsSwallowedOrRevived) {
+  EXPECT_THAT(error_of(read("name,op,rows,cols\n\"a,relu,1,1\n\"c\",relu,1,1\n")),
+              HasSubstr("line 2: text follows the closing quote"));
+  const auto rows = read(
+      "[run 3]\nname,op,rows,cols\n# old,relu,1,1\n#2,relu,1,1,\nNAME,OP,ROWS,COLS\n\"two\n\"\"lines\",relu,1,1", "-");
+  ASSERT_EQ(rows->size(), 2U);
+  EXPECT_EQ(rows->front().name + rows->back().name, "#2two\n\"lines");
+}
+
 TEST_F(OpList, ErrorsGiveTheFileLineFieldAndValue) {
   const auto error = [&](const char* row) { return error_of(read(usual + "\n" + row)); };
   EXPECT_EQ(error("gemm,abc,1,1"), "ops.csv, line 4: m: 'abc' is not a number");
@@ -156,13 +178,15 @@ TEST_F(OpList, JsonErrorsGiveTheLine) {
             "ops.json, line 2: cols: 'x' is not a number");
   EXPECT_THAT(error("[\n\n{\"op\": "), HasSubstr("line 3: invalid JSON"));
   EXPECT_THAT(error(R"([{"op": "relu", "rows": 1, "rows": 2}])"), HasSubstr("'rows' is given twice"));
+  EXPECT_THAT(error("[{\"op\": \"relu\",\n\"rows\": -4}]"), HasSubstr("line 2: rows"));
+  EXPECT_THAT(error(R"({"dtype": "fp32", "ops": []})"), HasSubstr("'dtype' has no effect beside ops"));
   EXPECT_THAT(error("[7]"), HasSubstr("'7'"));
   EXPECT_THAT(error(R"({"schema": 2, "ops": []})"), HasSubstr("schema"));
   EXPECT_THAT(error(std::string(100'000, '[')), HasSubstr("nested"));
 }
 
 TEST(ParseOp, ReadsFieldsAndConditions) {
-  const OpRow row = *parse_op("conv", {"in_channels=3", "out_channels=64", "size=224x224", "kernel=[7, 7]", "stride=2",
+  const OpRow row = *parse_op("conv", {"in_channels=3", "out_channels=64", "size=224,224", "kernel=[7, 7]", "stride=2",
                                        "padding=3", "cache=warm"});
   EXPECT_EQ(matmul_flops(row.op), 236'027'904);
   EXPECT_EQ(row.conditions.cache, Cache::warm);
@@ -172,6 +196,8 @@ TEST(ParseOp, RefusesAnythingThatItWouldNotUse) {
   EXPECT_THAT(error_of(parse_op("gemm", {"m=1", "n=1", "k=1", "bacth=2"})), HasSubstr("did you mean 'batch'"));
   EXPECT_THAT(error_of(parse_op("gemm", {"m=1", "n=1", "k=1", "heads=2"})), HasSubstr("no field 'heads'"));
   EXPECT_THAT(error_of(parse_op("gemm", {"m=1", "m=2"})), HasSubstr("twice"));
+  EXPECT_THAT(error_of(parse_op("gemm", {"weight_dtype=nvfp4"})), HasSubstr("group_size=16"));
+  EXPECT_THAT(error_of(parse_op("batchnorm", {"channels=1", "size=16,000"})), HasSubstr("'16,000'"));
   EXPECT_THAT(error_of(parse_op("gemm", {"4096"})), HasSubstr("FIELD=VALUE"));
 }
 

@@ -106,6 +106,16 @@ TEST(Place, RefusesWhatTheDeviceCannotDo) {
   EXPECT_TRUE(place(devices::p40, Gemm{.m = 1, .n = 1, .k = 1, .weight_dtype = DType::fp4, .dtype = DType::fp32}));
 }
 
+TEST(Place, MovingDataNeedsNoArithmeticInItsDType) {
+  EXPECT_DOUBLE_EQ(in_us(place(round_device(), Copy{.rows = 1000, .cols = 1000, .dtype = DType::fp8})->floor), 2);
+}
+
+TEST(Place, WorkOnAPipeOfUnknownRateIsNotEmpty) {
+  Work work;
+  work.flops[Pipe::sfu] = Flops(1e12);
+  EXPECT_EQ(place(devices::mi300x, work)->bound, Bound::compute);
+}
+
 TEST(Place, RefusesADeviceOrATimeThatMakesNoSense) {
   Device broken = round_device();
   broken.boost_clock = mhz(NAN);

@@ -75,6 +75,13 @@ TEST(OpsReport, TimesBelowTheFloorAreCounted) {
   EXPECT_THAT(warnings.all, ElementsAre(AllOf(HasSubstr("1 measured time beats"), HasSubstr("line 3"))));
 }
 
+TEST(OpsReport, AFloorThatRestsOnAnEstimateIsMarked) {
+  const std::string list = "op,m,n,k\ngemm,8192,8192,8192\ngemm,1,8192,8192";
+  const auto records = parse_csv(placed(list, Format::csv, {{devices::b200}}));
+  EXPECT_EQ(records.at(0).at("estimated") + records.at(1).at("estimated"), "10");
+  EXPECT_THAT(placed(list, Format::table, {{devices::b200}}), AllOf(HasSubstr("~489 us"), HasSubstr("~ marks")));
+}
+
 TEST(OpsReport, AnEmptyListIsNoError) {
   EXPECT_EQ(nlohmann::json::parse(placed("op,m,n,k\n", Format::json))["ops"].size(), 0U);
   EXPECT_EQ(placed("[]", Format::table), "The list has no ops.\n");

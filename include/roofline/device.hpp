@@ -146,7 +146,7 @@ constexpr Bandwidth bandwidth(const Device& device, Level level) {
     case Level::l1: return Bytes(device.l1.bytes_per_cycle * device.sms) * device.boost_clock;
     case Level::l2: return Bytes(device.l2.bytes_per_cycle * device.sms) * device.boost_clock;
     case Level::dram: {
-      const Bandwidth pins = gb_per_s(device.dram.bus_bits * device.dram.pin_gbit_per_s / 8);
+      const Bandwidth pins = gb_per_s(1.0 / 8) * (device.dram.bus_bits * device.dram.pin_gbit_per_s);
       return pins > Bandwidth() ? pins : device.dram.stated_bandwidth;
     }
   }

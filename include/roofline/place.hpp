@@ -51,8 +51,8 @@ struct Placement {
   std::optional<Intensity> intensity{};  ///< flops / bytes; absent without bytes
   Intensity ridge_point{};               ///< the intensity at which this op's two roofs meet
   FlopRate attainable{};                 ///< flops / floor
-  Per<Pipe, Seconds> pipe_time{};        ///< 0 for an unused pipe, and for one whose rate is unknown
-  Per<Level, Seconds> level_time{};      ///< likewise
+  Per<Pipe, Seconds> pipe_time{};        ///< 0 for an unused pipe
+  Per<Level, Seconds> level_time{};      ///< 0 for a cache whose bandwidth is unknown
   std::optional<Achieved> achieved{};    ///< present for a measured time above zero
 };
 
@@ -86,7 +86,9 @@ constexpr Seconds time_at(Amount amount, Rate rate) {
     for (const DType dtype : all<DType>()) {
       if (computes_in(device, dtype)) error.message.append(" ").append(to_string(dtype));
     }
-    if (bits(work.dtype) < 16) error.message.append(". For storage alone, use weight_dtype or kv_dtype");
+    if (bits(work.dtype) < 16 && work.matmul_flops() > Flops()) {
+      error.message.append(". For storage alone, gemm has weight_dtype and attention has kv_dtype");
+    }
     return error;
   }
   if (work.sparse && device.sm.sparse[work.dtype] == 0) {
@@ -115,8 +117,9 @@ struct Roofs {
         l2(bandwidth(device, Level::l2)),
         dram(bandwidth(device, Level::dram)) {}
 
-  [[nodiscard]] constexpr bool are_known() const {
-    return is_known(matmul) && is_known(vector) && is_known(dram) && (matmul + vector).value() + dram.value() < 1e30;
+  [[nodiscard]] constexpr bool are_known(Cache cache) const {
+    return is_known(matmul) && is_known(vector) && is_known(dram) && (matmul + vector).value() + dram.value() < 1e30 &&
+           (cache == Cache::cold || is_known(l2));
   }
 
   bool on_tensor;
@@ -128,10 +131,14 @@ struct Roofs {
 
 constexpr Placement place_under(const Roofs& roofs, const Device& device, const Work& work, Cache cache) {
   const Flops flops = work.total_flops();
-  const Seconds matmul = work.flops[Pipe::tensor] / roofs.matmul;
-  const Seconds tensor = roofs.on_tensor ? matmul : Seconds();
-  const Seconds vector = work.flops[Pipe::vector] / roofs.vector + (matmul - tensor);
-  const Seconds sfu = time_at(work.flops[Pipe::sfu], sfu_peak(device));
+  Seconds tensor = work.flops[Pipe::tensor] / roofs.matmul;
+  Seconds vector = work.flops[Pipe::vector] / roofs.vector;
+  if (!roofs.on_tensor) {
+    vector += tensor;
+    tensor = {};
+  }
+  // Without a known SFU rate, no more is certain than that it cannot beat the vector units.
+  const Seconds sfu = work.flops[Pipe::sfu] / (is_known(sfu_peak(device)) ? sfu_peak(device) : roofs.vector);
   const Seconds compute = larger(larger(tensor, vector), sfu);
 
   const Bytes bytes = work.bytes[Level::dram];
@@ -141,30 +148,35 @@ constexpr Placement place_under(const Roofs& roofs, const Device& device, const 
   const Seconds memory = larger(larger(l1, l2), dram);
 
   const Seconds floor = larger(compute, memory);
-  const bool is_empty = !(floor > Seconds());
-  const bool has_bytes = bytes > Bytes();
+  if (!(floor > Seconds())) return {Bound::none, {}, {}, {}, {}, roofs.matmul / roofs.dram};
+
   // The roofs that this op meets, given its mix of pipes and its share of cache hits. So it is bound
   // by compute exactly when its intensity reaches the ridge point.
-  const Intensity ridge =
-      (compute > Seconds() ? flops / compute : roofs.vector) / (has_bytes ? bytes / memory : roofs.dram);
-  return {is_empty            ? Bound::none
-          : compute >= memory ? Bound::compute
-                              : Bound::memory,
+  const bool has_bytes = bytes > Bytes();
+  const FlopRate compute_roof = compute > Seconds() ? flops / compute : roofs.vector;
+  return {compute >= memory ? Bound::compute : Bound::memory,
           floor,
           flops,
           bytes,
           has_bytes ? std::optional(flops / bytes) : std::nullopt,
-          ridge,
-          is_empty ? FlopRate() : flops / floor,
+          compute_roof / (has_bytes ? bytes / memory : roofs.dram),
+          flops / floor,
           {tensor, vector, sfu},
           {l1, l2, dram}};
 }
 
+/// Work that only moves data needs no arithmetic in its dtype. All else that lacks a roof is an error.
+[[gnu::cold, gnu::noinline]] constexpr Result<Placement> place_without_roofs(const Device& device, Work work,
+                                                                             Cache cache) {
+  if (work.total_flops() == Flops() && work.bytes[Level::dram] > Bytes()) work.dtype = DType::fp32;
+  const Roofs roofs(device, work);
+  if (!roofs.are_known(cache)) return placement_error(device, work, cache);
+  return place_under(roofs, device, work, cache);
+}
+
 [[gnu::flatten]] constexpr Result<Placement> place_work(const Device& device, const Work& work, Cache cache) {
   const Roofs roofs(device, work);
-  if (!roofs.are_known() || (cache == Cache::warm && !is_known(roofs.l2))) {
-    return placement_error(device, work, cache);
-  }
+  if (!roofs.are_known(cache)) return place_without_roofs(device, work, cache);
   return InPlace{[&] { return place_under(roofs, device, work, cache); }};
 }
 

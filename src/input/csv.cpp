@@ -24,22 +24,31 @@ bool pop_quoted(std::string_view& text, std::string& cell) {
   return false;
 }
 
-/// False if the text ends inside quotes. Spaces around a cell are dropped unless they are quoted.
-bool split_record(std::string_view text, char delimiter, std::vector<std::string>& cells) {
+enum class Split { done, open_quote, stray_quote };
+
+/// Spaces around a cell are dropped unless they are quoted.
+Split split_record(std::string_view text, char delimiter, std::vector<std::string>& cells) {
   cells.clear();
   while (true) {
     std::string& cell = cells.emplace_back();
     text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-    if (text.starts_with('"')) {
+    const bool quoted = text.starts_with('"');
+    if (quoted) {
       text.remove_prefix(1);
-      if (!pop_quoted(text, cell)) return false;
+      if (!pop_quoted(text, cell)) return Split::open_quote;
     }
     const std::size_t end = text.find(delimiter);
-    cell += trim(text.substr(0, end));
+    const std::string_view unquoted = trim(text.substr(0, end));
+    if (quoted && !unquoted.empty()) return Split::stray_quote;
+    cell += unquoted;
     if (cell.starts_with('\'') && looks_like_formula(cell)) cell.erase(0, 1);  // undoes the CSV writer's guard
-    if (end == std::string_view::npos) return true;
+    if (end == std::string_view::npos) return Split::done;
     text.remove_prefix(end + 1);
   }
+}
+
+bool same_name(const std::string& a, const std::string& b) {
+  return a.size() == b.size() && canonical(a) == canonical(b);
 }
 
 bool has_content(const std::string& cell) { return !cell.empty(); }
@@ -52,7 +61,7 @@ CsvReader::CsvReader(Lines& lines, const IsHeader& is_header, std::string_view w
   std::string title;
   while (lines_.number() < max_title_lines && lines_.next(line_, max_record_bytes)) {
     for (const char delimiter : {',', ';', '\t', '|'}) {
-      if (!split_record(line_, delimiter, header_.cells) || !is_header(header_.cells)) continue;
+      if (split_record(line_, delimiter, header_.cells) != Split::done || !is_header(header_.cells)) continue;
       delimiter_ = delimiter;
       header_.line = lines_.number();
       if (header_.cells.size() > max_columns)
@@ -73,33 +82,46 @@ CsvReader::CsvReader(Lines& lines, const IsHeader& is_header, std::string_view w
   refuse("{}: found {} where a header with {} was expected", lines_.where(first_title), title, wanted);
 }
 
-bool CsvReader::read_record(CsvRecord& record) {
-  if (!lines_.next(line_, max_record_bytes)) return false;
-  record.line = lines_.number();
+/// "#1" can be a name, but "# text" and a line without cells are comments.
+bool CsvReader::is_comment() const {
+  if (!line_.starts_with('#')) return false;
+  const std::size_t first_end = line_.find(delimiter_);
+  return line_.starts_with("# ") || first_end == std::string::npos ||
+         line_.find_first_not_of(delimiter_, first_end) == std::string::npos;
+}
+
+void CsvReader::read_cells(CsvRecord& record) {
   std::string more;
-  while (!split_record(line_, delimiter_, record.cells)) {
-    do {  // only a line with a quote can close the cell
-      if (line_.size() > max_record_bytes || !lines_.next(more, max_record_bytes)) {
+  std::string ignored;
+  for (Split split = split_record(line_, delimiter_, record.cells); split != Split::done;
+       split = split_record(line_, delimiter_, record.cells)) {
+    if (split == Split::stray_quote) {
+      refuse("{}: text follows the closing quote of {}; is a quote missing?", lines_.where(record.line),
+             in_quotes(record.cells.back()));
+    }
+    for (std::string_view rest; !pop_quoted(rest, ignored); rest = more) {
+      if (line_.size() > max_record_bytes || record.cells.size() > max_columns ||
+          !lines_.next(more, max_record_bytes)) {
         refuse("{}: a quote is opened and never closed", lines_.where(record.line));
       }
       line_ += '\n';
       line_ += more;
-    } while (more.find('"') == std::string::npos);
+    }
   }
-  return true;
 }
 
 bool CsvReader::next(CsvRecord& record) {
-  while (read_record(record)) {
-    const auto filled = std::count_if(record.cells.begin(), record.cells.end(), has_content);
-    if (filled == 0) continue;
-    // In a full row, "#1" is a name.
-    if (line_.starts_with('#') && (filled == 1 || record.cells.size() != header_.cells.size())) {
+  while (lines_.next(line_, max_record_bytes)) {
+    record.line = lines_.number();
+    if (is_comment()) {
       if (!std::exchange(told_of_comments_, true))
         tell(warn_, "{}: skipped this and any later # comment", lines_.where(record.line));
-    } else if (record.cells == header_.cells) {
+      continue;
+    }
+    read_cells(record);
+    if (std::equal(record.cells.begin(), record.cells.end(), header_.cells.begin(), header_.cells.end(), same_name)) {
       tell(warn_, "{}: skipped a repeat of the header", lines_.where(record.line));
-    } else {
+    } else if (std::any_of(record.cells.begin(), record.cells.end(), has_content)) {
       fit_to_header(record);
       return true;
     }

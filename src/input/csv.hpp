@@ -28,7 +28,8 @@ class CsvReader {
   bool next(CsvRecord& record);
 
  private:
-  bool read_record(CsvRecord& record);
+  [[nodiscard]] bool is_comment() const;
+  void read_cells(CsvRecord& record);
   void fit_to_header(CsvRecord& record);
 
   Lines& lines_;

@@ -30,7 +30,7 @@ class CsvOps : public OpSource {
   CsvOps(std::unique_ptr<Lines> lines, const ReadOptions& options)
       : lines_(std::move(lines)),
         csv_(*lines_, is_op_header, "an 'op' column and the ops' fields, such as op,m,n,k,", options.warn),
-        numbers_(options.decimal_mark, csv_.delimiter()),
+        numbers_(options.decimal_mark, csv_.delimiter(), "pass --decimal point or --decimal comma"),
         parser_(options.warn) {
     read_header();
     CsvRecord record;
@@ -38,6 +38,7 @@ class CsvOps : public OpSource {
       observe_numbers(record);
       ahead_.push_back(record);
     }
+    numbers_.settle();
     if (ahead_.empty()) tell(options.warn, "{}: has a header but no rows", lines_->file_name());
   }
 
@@ -62,7 +63,7 @@ class CsvOps : public OpSource {
       record_ = std::move(ahead_.front());
       ahead_.pop_front();
     } else if (csv_.next(record_)) {
-      observe_numbers(record_);
+      at(lines_->where(record_.line), [&] { observe_numbers(record_); });
     } else {
       return nullptr;
     }

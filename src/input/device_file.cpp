@@ -60,8 +60,9 @@ class DeviceFile {
     require("link_peers, for a mesh,", device_.link.topology != Topology::mesh || device_.link.peers > 0);
 
     if (device_.name.empty()) device_.name = device_.id.view();
-    if (!given_.contains("estimated")) device_.estimated = without_given(base.estimated);
-    if (!given_.contains("third_party")) device_.third_party = without_given(base.third_party);
+    device_.estimated = merged_keys("estimated", base.estimated, device_.estimated);
+    device_.third_party = merged_keys("third_party", base.third_party, device_.third_party);
+    point_out_idle_figures(base, warn);
     return device_;
   }
 
@@ -120,7 +121,8 @@ class DeviceFile {
 
   void read_stated_figures() {
     if (const Json* stated = object_.find("dram_gb_per_s"); stated != nullptr && stated->type != Json::Type::null) {
-      at(where(*stated, "dram_gb_per_s"), [&] { state_bandwidth(NumberReader().real(scalar(*stated))); });
+      at(where(*stated, "dram_gb_per_s"),
+         [&] { state_bandwidth(NumberReader(DecimalMark::point).real(scalar(*stated))); });
     }
     const Json* peaks = object_.find("peak_tflops");
     if (peaks == nullptr) return;
@@ -131,7 +133,7 @@ class DeviceFile {
       if (key == peak_keys().end())
         refuse("{}: {} is not a dtype", where(stated, "peak_tflops"), in_quotes(stated.key));
       at(where(stated, "peak_tflops." + name),
-         [&] { state_peak(*key, scalar(stated).empty() ? 0 : NumberReader().real(stated.text)); });
+         [&] { state_peak(*key, scalar(stated).empty() ? 0 : NumberReader(DecimalMark::point).real(stated.text)); });
     }
   }
 
@@ -155,6 +157,7 @@ class DeviceFile {
     const Frequency clock = key.pipe(device_) == Pipe::tensor ? tensor_clock(device_, key.dtype) : device_.boost_clock;
     at("as operations per cycle",
        [&] { find_key(path)->set(device_, fmt::format("{}", tflop_per_s(stated) / chip_rate(device_, 1, clock))); });
+    if (stated > 0) check_agrees(stated, in_tflop_per_s(key.peak(device_)), "the wider types that can hold it");
   }
 
   /// Where a base's dense rate was overridden, the rates that are multiples of it keep their ratio.
@@ -168,10 +171,33 @@ class DeviceFile {
     follow(device_.sm.tensor_fp16_acc16, DType::fp16, "fp16_acc16_ops_per_cycle");
   }
 
-  [[nodiscard]] std::string without_given(std::string_view list) const {
-    std::vector<std::string_view> keys = split(list, ' ');
+  /// The base's list less what the file overrides, and then the file's own list.
+  [[nodiscard]] std::string merged_keys(const char* name, std::string_view inherited, std::string_view own) const {
+    std::vector<std::string_view> keys = split(inherited, ' ');
     std::erase_if(keys, [&](std::string_view key) { return given_.contains(key); });
+    for (const std::string_view key : split(given_.contains(name) ? own : "", ' ')) {
+      const auto is_it = [&](const DeviceKey& known) { return known.parent == key || known.path() == key; };
+      if (key != "dram_gb_per_s" && std::none_of(device_keys().begin(), device_keys().end(), is_it)) {
+        refuse("{}: {} is not a key of a device file", where(*object_.find(name), name), in_quotes(key));
+      }
+      if (std::find(keys.begin(), keys.end(), key) == keys.end()) keys.push_back(key);
+    }
+    std::erase(keys, "");
     return fmt::format("{}", fmt::join(keys, " "));
+  }
+
+  void point_out_idle_figures(const Device& base, const Warn& warn) const {
+    const std::string& file = lines_.file_name();
+    if (given_.contains("tensor_mhz") && device_.tensor_clock > device_.boost_clock) {
+      tell(warn, "{}: tensor_mhz is above boost_mhz, which caps it", file);
+    }
+    if (!given_.contains("tensor_mhz") && base.tensor_clock > Frequency() && device_.boost_clock > base.boost_clock) {
+      tell(warn, "{}: the tensor cores stay at {} MHz unless tensor_mhz is raised too", file,
+           in_mhz(base.tensor_clock));
+    }
+    if (given_.contains("dram_bus_bits") && !given_.contains("dram_gb_per_s") && device_.dram.pin_gbit_per_s == 0) {
+      tell(warn, "{}: without dram_pin_gbit_per_s, dram_bus_bits does not change the bandwidth", file);
+    }
   }
 
   const Lines& lines_;

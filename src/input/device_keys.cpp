@@ -37,7 +37,7 @@ DeviceKey number_key(std::string name, Member member, T unit, Range range, std::
     return number == 0 ? Value(nullptr) : Value(number);
   };
   const auto set = [=](Device& device, std::string_view text) {
-    const NumberReader numbers;
+    const NumberReader numbers(DecimalMark::point);
     const double number = text.empty() ? 0 : std::is_integral_v<T> ? real(numbers.whole(text)) : numbers.real(text);
     if (number != 0 && (number < range.lowest || number > range.highest)) {
       refuse("{} is not between {} and {}", in_quotes(text), range.lowest, range.highest);
@@ -149,6 +149,20 @@ const std::vector<PeakKey>& peak_keys() {
       {"fp16_acc16", DType::fp16, fp16_acc16}, {"bf16", DType::bf16, matmul},        {"fp8", DType::fp8, matmul},
       {"int8", DType::int8, matmul},           {"fp4", DType::fp4, matmul},          {"int4", DType::int4, matmul}};
   return keys;
+}
+
+std::vector<std::string> inputs_of(const Device& device, const PeakKey& key) {
+  const bool own_clock = key.pipe(device) == Pipe::tensor && tensor_clock(device, key.dtype) != device.boost_clock;
+  return {"sms", own_clock ? "tensor_mhz" : "boost_mhz", key.rate_path(device)};
+}
+
+std::vector<std::string> inputs_of(Level level) {
+  if (level == Level::dram) return {"dram_bus_bits", "dram_pin_gbit_per_s", "dram_gb_per_s"};
+  return {"sms", "boost_mhz", fmt::format("{}_bytes_per_cycle", to_string(level))};
+}
+
+bool is_estimate(const Device& device, const std::vector<std::string>& inputs) {
+  return std::any_of(inputs.begin(), inputs.end(), [&](const auto& path) { return lists_key(device.estimated, path); });
 }
 
 bool lists_key(std::string_view list, std::string_view path) {

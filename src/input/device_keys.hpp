@@ -39,6 +39,11 @@ struct PeakKey {
 
 const std::vector<PeakKey>& peak_keys();
 
+/// The keys of the inputs behind a roof.
+std::vector<std::string> inputs_of(const Device& device, const PeakKey& key);
+std::vector<std::string> inputs_of(Level level);
+bool is_estimate(const Device& device, const std::vector<std::string>& inputs);
+
 /// Whether a space-separated list has the key, or the object that holds it.
 bool lists_key(std::string_view list, std::string_view path);
 

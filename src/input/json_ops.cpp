@@ -14,7 +14,8 @@ constexpr std::size_t max_keys = 4096;
 
 class JsonRows {
  public:
-  JsonRows(const Lines& lines, const Warn& warn) : lines_(lines), parser_(warn) {}
+  JsonRows(const Lines& lines, const ReadOptions& options)
+      : lines_(lines), parser_(options.warn), in_strings_(options.decimal_mark) {}
 
   void add(const Json& object) {
     const std::string origin = lines_.where(object.line);
@@ -32,11 +33,12 @@ class JsonRows {
       columns.push_back(&entry->second);
       if (is_new) unseen.push_back(&entry->second);
       const bool is_json = item.type != Json::Type::string;
-      cells.push_back({&entry->second, is_json ? dumps.emplace_back(item.dump()) : item.text, is_json});
+      cells.push_back({&entry->second, is_json ? dumps.emplace_back(item.dump()) : item.text, is_json,
+                       item.line == object.line ? "" : lines_.where(item.line)});
     }
     at(origin, [&] { check_distinct(columns); });
     for (const InputColumn* column : unseen) parser_.check_spelling(*column, columns, origin);
-    rows_.push_back(parser_.parse(cells, numbers_, origin));
+    rows_.push_back(parser_.parse(cells, in_strings_, origin));
   }
 
   std::vector<OpRow> take() { return std::move(rows_); }
@@ -44,16 +46,28 @@ class JsonRows {
  private:
   const Lines& lines_;
   RowParser parser_;
-  NumberReader numbers_;
+  NumberReader in_strings_;
   std::map<std::string, InputColumn> columns_;
   std::vector<OpRow> rows_;
 };
+
+void check_beside_ops(const Json& top, const Lines& lines, const Warn& warn) {
+  for (const Json& item : top.items) {
+    const std::string key = canonical(item.key);
+    if (key == "ops" || key == "schema" || key == "totals") continue;
+    const InputColumn::Role role = InputColumn(key).role;
+    if (role != InputColumn::Role::other && role != InputColumn::Role::name) {
+      refuse("{}: {} has no effect beside ops; give it in each op", lines.where(item.line), in_quotes(item.key));
+    }
+    tell(warn, "{}: {} is not used", lines.where(item.line), in_quotes(item.key));
+  }
+}
 
 }  // namespace
 
 /// Takes an array of ops, an object with an `ops` array (our own output), or one op on each line.
 std::vector<OpRow> read_json_ops(Lines& lines, const ReadOptions& options) {
-  JsonRows rows(lines, options.warn);
+  JsonRows rows(lines, options);
   const auto take_op = [&](const Json& element, const std::vector<Json>& parents) {
     const bool in_ops = parents.size() == 2 && canonical(parents.back().key) == "ops";
     if (!in_ops && parents.size() != 1) return false;
@@ -72,6 +86,7 @@ std::vector<OpRow> read_json_ops(Lines& lines, const ReadOptions& options) {
       refuse("{}: invalid JSON: there is more after the first value", lines.where(values[1].line));
     } else {
       check_schema(value, lines);
+      check_beside_ops(value, lines, options.warn);
     }
   }
   return rows.take();

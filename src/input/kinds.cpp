@@ -18,21 +18,22 @@ bool parse_flag(std::string_view text) {
   return word->second;
 }
 
+/// "224x224", "224,224", "224 224" and "[224, 224]" are all two axes: no size here has thousands separators.
 Extent parse_extent(std::string_view text, const NumberReader& numbers) {
   std::string sizes(text);
-  if (sizes.starts_with('[') || sizes.starts_with('(')) {
-    std::erase_if(sizes, [](char c) { return std::string_view("[]()").find(c) != std::string_view::npos; });
-    std::replace(sizes.begin(), sizes.end(), ',', 'x');
+  for (const std::string_view separator : {"x", "X", "\u00D7", "*", ",", "[", "]", "(", ")"}) {
+    for (std::size_t i = sizes.find(separator); i != std::string::npos; i = sizes.find(separator)) {
+      sizes.replace(i, separator.size(), " ");
+    }
   }
-  for (const std::string_view times : {"X", "\u00D7"}) {
-    for (std::size_t i = sizes.find(times); i != std::string::npos; i = sizes.find(times))
-      sizes.replace(i, times.size(), "x");
+  std::vector<std::string_view> parts = split(sizes, ' ');
+  std::erase(parts, "");
+  const auto is_thousands = [](std::string_view part) { return part.size() > 1 && part[0] == '0' && part[1] != '.'; };
+  if (parts.empty() || parts.size() > 3 || std::any_of(parts.begin(), parts.end(), is_thousands) ||
+      text.ends_with('x') || text.ends_with(",0")) {
+    refuse("{} is not one to three sizes, such as 224x224", in_quotes(text));
   }
-  const std::vector<std::string_view> parts = split(sizes, 'x');
-  if (parts.size() > 3) refuse("{} has more than three axes", in_quotes(text));
-  const auto axis = [&](std::size_t i) {
-    return at(parts.size() > 1 ? in_quotes(text) : "", [&] { return numbers.whole(trim(parts[i])); });
-  };
+  const auto axis = [&](std::size_t i) { return numbers.whole(parts[i]); };
   if (parts.size() == 1) return axis(0);
   return parts.size() == 2 ? Extent(axis(0), axis(1)) : Extent(axis(0), axis(1), axis(2));
 }
@@ -51,7 +52,7 @@ struct Codec<std::int64_t> {
 template <>
 struct Codec<double> {
   static constexpr auto type = KindField::Type::real;
-  static double parse(std::string_view text, const NumberReader& numbers) { return numbers.real(text); }
+  static double parse(std::string_view text, const NumberReader& numbers) { return numbers.amount(text); }
   static Value show(double amount) { return amount; }
 };
 
@@ -176,9 +177,9 @@ DType parse_dtype(std::string_view text) {
         {DType::fp16, "float16 f16 half"},
         {DType::bf16, "bfloat16"},
         {DType::fp8,
-         "float8 f8 e4m3 e5m2 fp8e4m3 fp8e5m2 float8e4m3 float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz mxfp8"},
+         "float8 f8 e4m3 e5m2 fp8e4m3 fp8e5m2 float8e4m3 float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz"},
         {DType::int8, "i8 uint8 qint8"},
-        {DType::fp4, "float4 e2m1 float4e2m1fn nvfp4 mxfp4"},
+        {DType::fp4, "float4 e2m1 float4e2m1fn"},
         {DType::int4, "i4 uint4"}};
     std::map<std::string, DType, std::less<>> map;
     for (const auto& [dtype, names] : synonyms) {
@@ -190,6 +191,10 @@ DType parse_dtype(std::string_view text) {
   std::string name = without_underscores(canonical(text));
   for (const std::string_view module : {"torch.", "numpy.", "np.", "jnp.", "tf."}) {
     if (name.starts_with(module)) name.erase(0, module.size());
+  }
+  if (name == "nvfp4" || name == "mxfp4" || name == "mxfp8") {
+    refuse("{} has block scales; write {} with group_size={} and scale_dtype=fp8", in_quotes(text), name.substr(2),
+           name == "nvfp4" ? 16 : 32);
   }
   const auto found = by_name.find(name);
   if (found == by_name.end()) refuse("{} is not one of {}", in_quotes(text), fmt::join(Names<DType>::list, " "));

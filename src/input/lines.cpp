@@ -50,9 +50,12 @@ Lines::Lines(const Input& input, Warn warn)
 
 std::string Lines::where(std::size_t line) const { return fmt::format("{}, line {}", name_, line); }
 
-char Lines::first_character() const {
-  const std::size_t first = text_.find_first_not_of(" \t\r\n");
-  return first == std::string::npos ? '\0' : text_[first];
+std::string Lines::first_characters(std::size_t count) const {
+  std::string start;
+  for (std::size_t i = 0; i < text_.size() && start.size() < count; ++i) {
+    if (std::string_view(" \t\r\n").find(text_[i]) == std::string_view::npos) start += text_[i];
+  }
+  return start;
 }
 
 bool Lines::read_block() {

@@ -16,8 +16,8 @@ class Lines {
   /// False at the end. Refuses a line of more than `max_bytes`.
   bool next(std::string& line, std::size_t max_bytes);
 
-  /// The first character that is not white space, or 0 for a blank file. Call it before `next`.
-  [[nodiscard]] char first_character() const;
+  /// The first characters that are not white space. Call it before `next`.
+  [[nodiscard]] std::string first_characters(std::size_t count) const;
 
   [[nodiscard]] const std::string& file_name() const { return name_; }
   [[nodiscard]] std::size_t number() const { return number_; }

@@ -61,8 +61,9 @@ struct NumberReader::Digits {
   std::string_view exponent;
 };
 
-NumberReader::NumberReader(DecimalMark mark, char delimiter)
+NumberReader::NumberReader(DecimalMark mark, char delimiter, std::string_view fix)
     : delimiter_(delimiter),
+      fix_(fix),
       fixed_(mark != DecimalMark::detect),
       saw_point_(mark == DecimalMark::point),
       saw_comma_(mark == DecimalMark::comma) {}
@@ -75,23 +76,31 @@ void NumberReader::observe(std::string_view text, bool whole) {
     if (digits.only_mark() == '.' && delimiter_ == ',') return;  // where points are decimal, 4.096 may be a slip
     mark = other_mark(digits.only_mark());
   }
-  saw_point_ = saw_point_ || mark == '.';
-  saw_comma_ = saw_comma_ || mark == ',';
+  if (mark == ambiguous && !saw_point_ && !saw_comma_) assumed_ = digits.only_mark();
+  if (mark != '.' && mark != ',') return;
+  if (settled_ && !saw_point_ && !saw_comma_ && assumed_ == other_mark(mark)) {
+    refuse("{} has another decimal mark than the rows above were read with; {}", in_quotes(text), fix_);
+  }
+  (mark == '.' ? saw_point_ : saw_comma_) = true;
 }
 
 char NumberReader::decimal_mark(const Digits& digits, bool whole) const {
   const char own = digits.own_mark();
   if (own != ambiguous && !fixed_) return own == no_mark ? '.' : own;
-  if (saw_point_ != saw_comma_) return saw_point_ ? '.' : ',';
+  if (fixed_) return saw_point_ ? '.' : ',';
 
   const char mark = digits.only_mark();
-  if (whole && delimiter_ == ',' && mark == ',') return '.';
-  if (!saw_point_) {
-    if (delimiter_ == ',' && mark == '.') return '.';
-    if (!whole && (mark == '.' || delimiter_ == ';')) return mark;
+  if (delimiter_ == ',') {
+    // Points are decimal here. A decimal comma elsewhere in the file raises doubt, but proves nothing about them.
+    if (mark == '.' ? !saw_comma_ : whole) return '.';
+    if (mark == ',' && saw_point_ != saw_comma_) return saw_point_ ? '.' : ',';
+  } else if (saw_point_ != saw_comma_) {
+    return saw_point_ ? '.' : ',';
+  } else if (!saw_point_ && !whole && (mark == '.' || delimiter_ == ';')) {
+    return mark;
   }
-  refuse("{} is ambiguous, as the {} may mark decimals or thousands; pass --decimal point or --decimal comma",
-         in_quotes(digits.text), mark == '.' ? "point" : "comma");
+  refuse("{} is ambiguous, as the {} may mark decimals or thousands; {}", in_quotes(digits.text),
+         mark == '.' ? "point" : "comma", fix_);
 }
 
 /// The number as `from_chars` reads it.
@@ -121,13 +130,16 @@ double to_double(std::string_view plain, std::string_view text) {
   return value;
 }
 
-}  // namespace
-
-double NumberReader::real(std::string_view text) const {
-  const double value = to_double(plain(text, false), text);
+double in_range(double value, std::string_view text) {
   if (!is_amount(value)) refuse("{}{}", in_quotes(text), amount_range);
   return value;
 }
+
+}  // namespace
+
+double NumberReader::real(std::string_view text) const { return in_range(to_double(plain(text, false), text), text); }
+
+double NumberReader::amount(std::string_view text) const { return in_range(to_double(plain(text, true), text), text); }
 
 std::int64_t NumberReader::whole(std::string_view text) const {
   const double value = to_double(plain(text, true), text);

@@ -11,13 +11,20 @@ namespace roofline::detail {
 class NumberReader {
  public:
   /// `delimiter` separates the file's cells. It is a hint: where commas do, decimals have points.
-  explicit NumberReader(DecimalMark mark = DecimalMark::point, char delimiter = ',');
+  /// `fix` tells the user how to settle an ambiguous number.
+  explicit NumberReader(DecimalMark mark = DecimalMark::detect, char delimiter = ',',
+                        std::string_view fix = "write it without thousands separators");
 
   /// Notes what this number shows about the file's decimal mark. `whole` fields hold no fractions.
+  /// Once settled, it refuses a number that goes against how the earlier ones were read.
   void observe(std::string_view text, bool whole);
 
-  /// These refuse anything negative, and anything that is still ambiguous.
+  /// Ends the observing, so that the same text cannot come to mean something else later in the file.
+  void settle() { settled_ = true; }
+
+  /// These refuse anything negative, and anything that is still ambiguous. An `amount` is usually whole.
   [[nodiscard]] double real(std::string_view text) const;
+  [[nodiscard]] double amount(std::string_view text) const;
   [[nodiscard]] std::int64_t whole(std::string_view text) const;
 
  private:
@@ -27,9 +34,12 @@ class NumberReader {
   [[nodiscard]] std::string plain(std::string_view text, bool whole) const;
 
   char delimiter_;
+  std::string_view fix_;
   bool fixed_;
+  bool settled_ = false;
   bool saw_point_;
   bool saw_comma_;
+  char assumed_ = 0;  ///< the mark that an ambiguous number was, for want of evidence, taken to have
 };
 
 }  // namespace roofline::detail

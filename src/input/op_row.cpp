@@ -38,7 +38,7 @@ Enum parse_enum(std::string_view text) {
 
 void read_row_column(Role role, std::string_view text, const NumberReader& numbers, OpRow& row) {
   switch (role) {
-    case Role::count: row.count = numbers.real(text); break;
+    case Role::count: row.count = numbers.amount(text); break;
     case Role::device: row.device = text; break;
     case Role::timing: row.conditions.timing = parse_enum<Timing>(text); break;
     case Role::cache: row.conditions.cache = parse_enum<Cache>(text); break;
@@ -79,12 +79,14 @@ InputColumn::InputColumn(std::string_view heading) : key(canonical(heading)) {
 
 OpRow RowParser::parse(const std::vector<InputCell>& cells, const NumberReader& numbers, std::string origin) {
   OpRow row{.default_dtype = true, .origin = std::move(origin)};
-  at(row.origin, [&] {
-    const Kind& kind = kind_named_in(cells);
-    row.op = kind.blank;
-    for (const InputCell& cell : cells) read_cell(cell, kind, numbers, row);
-    unwrap(work(row.op));
-  });
+  const Kind& kind = at(row.origin, [&]() -> const Kind& { return kind_named_in(cells); });
+  row.op = kind.blank;
+  const NumberReader json_numbers(DecimalMark::point);
+  for (const InputCell& cell : cells) {
+    at(cell.origin.empty() ? row.origin : cell.origin,
+       [&] { read_cell(cell, kind, cell.is_json ? json_numbers : numbers, row); });
+  }
+  at(row.origin, [&] { unwrap(work(row.op)); });
   return row;
 }
 
@@ -128,7 +130,18 @@ void RowParser::check_spelling(const InputColumn& column, const std::vector<cons
     for (const KindField& field : kind.fields) absent.push_back(field.name);
   }
   for (const InputColumn* present : columns) std::erase(absent, present->key);
-  if (const std::string hint = suggestion(column.key, absent); !hint.empty()) {
+  static const std::map<std::string, std::string_view> other_words{{"precision", "dtype"},
+                                                                   {"data_type", "dtype"},
+                                                                   {"datatype", "dtype"},
+                                                                   {"gpu", "device"},
+                                                                   {"bs", "batch"},
+                                                                   {"b", "batch"},
+                                                                   {"time_us", "measured_us"},
+                                                                   {"duration_us", "measured_us"},
+                                                                   {"latency_us", "measured_us"}};
+  const auto synonym = other_words.find(canonical(column.key));
+  const std::string_view word = synonym == other_words.end() ? column.key : synonym->second;
+  if (const std::string hint = suggestion(word, absent); !hint.empty()) {
     tell(warn_, "{}: {} is not a field, so it is passed through unused{}", origin, in_quotes(column.key), hint);
   }
 }
@@ -152,7 +165,7 @@ Result<OpRow> parse_op(std::string_view kind, const std::vector<std::string>& as
     columns.reserve(assignments.size() + 1);
     std::vector<const InputColumn*> given{columns.data()};
     std::vector<InputCell> cells{{columns.data(), kind}};
-    NumberReader numbers(DecimalMark::detect);
+    const NumberReader numbers;
     for (const std::string_view assignment : assignments) {
       const std::size_t equals = assignment.find('=');
       if (equals == std::string_view::npos || equals + 1 == assignment.size()) {

@@ -26,6 +26,7 @@ struct InputCell {
   const InputColumn* column = nullptr;
   std::string_view text;
   bool is_json = false;  ///< not a string, and so passed through as raw JSON
+  std::string origin{};  ///< if it is not on the row's first line
 };
 
 /// Turns cells into a row, in the same way for CSV, JSON and the command line.

@@ -42,10 +42,10 @@ std::unique_ptr<OpSource> rows_in_memory(std::vector<OpRow> rows) {
 std::unique_ptr<OpSource> open_ops(const Input& input, const ReadOptions& options) {
   auto lines = std::make_unique<Lines>(input, options.warn);
   const std::string extension = canonical(input.path.extension().string());
-  const char first = lines->first_character();
+  const std::string start = lines->first_characters(2);
   // A CSV file's title may start with a bracket, and a JSON file with a comment.
-  const bool is_json =
-      extension == ".csv" ? first == '{' : first == '{' || first == '[' || (first == '/' && extension == ".json");
+  const bool is_json = start.starts_with('{') || start == "[{" || start == "[]" ||
+                       (!start.empty() && (extension == ".json" || extension == ".jsonl"));
   return is_json ? rows_in_memory(read_json_ops(*lines, options)) : open_csv_ops(std::move(lines), options);
 }
 

@@ -27,14 +27,7 @@ struct Figure {
 
 using Measure = std::function<Figure(const Device&)>;
 
-bool is_estimate(const Device& device, const Paths& inputs) {
-  return std::any_of(inputs.begin(), inputs.end(), [&](const auto& path) { return lists_key(device.estimated, path); });
-}
-
-Figure peak_figure(const Device& d, const PeakKey& key) {
-  const bool own_clock = key.pipe(d) == Pipe::tensor && tensor_clock(d, key.dtype) != d.boost_clock;
-  return {in_tflop_per_s(key.peak(d)), {"sms", own_clock ? "tensor_mhz" : "boost_mhz", key.rate_path(d)}};
-}
+Figure peak_figure(const Device& d, const PeakKey& key) { return {in_tflop_per_s(key.peak(d)), inputs_of(d, key)}; }
 
 Figure matmul_figure(const Device& d, DType dtype) { return peak_figure(d, {"", dtype, PeakKey::Units::matmul}); }
 
@@ -42,11 +35,7 @@ Figure half_precision_figure(const Device& d) {
   return matmul_figure(d, computes_in(d, DType::bf16) ? DType::bf16 : DType::fp16);
 }
 
-Figure bandwidth_figure(const Device& d, Level level) {
-  const double rate = in_gb_per_s(bandwidth(d, level));
-  if (level == Level::dram) return {rate, {"dram_bus_bits", "dram_pin_gbit_per_s", "dram_gb_per_s"}};
-  return {rate, {"sms", "boost_mhz", fmt::format("{}_bytes_per_cycle", to_string(level))}};
-}
+Figure bandwidth_figure(const Device& d, Level level) { return {in_gb_per_s(bandwidth(d, level)), inputs_of(level)}; }
 
 /// The columns of the `devices` section: for programs, the keys of a device file and then what
 /// follows from them; for people, the spec sheet.
@@ -140,6 +129,15 @@ class DeviceColumns {
       add_figure({name, "peak " + name, Unit::tflop_per_s, Shown::in_sheet, {"peak_tflops"}},
                  [&key](const Device& d) { return peak_figure(d, key); });
     }
+    for (const DType dtype : {DType::fp16, DType::bf16}) {
+      const std::string name(to_string(dtype));
+      add_figure(derived(name, "vector " + name, Unit::tflop_per_s, {"vector_tflops"}), [=](const Device& d) {
+        return peak_figure(d, {"", dtype, PeakKey::Units::vector});
+      });
+    }
+    add_figure(derived("sfu_tflops", "SFU", Unit::tflop_per_s), [](const Device& d) {
+      return Figure{in_tflop_per_s(sfu_peak(d)), {"sms", "boost_mhz", "sfu_ops_per_cycle"}};
+    });
     for (const DType dtype : all<DType>()) {
       const std::string name(to_string(dtype));
       add_figure(derived(name, "2:4 sparse " + name, Unit::tflop_per_s, {"sparse_tflops"}), [=](const Device& d) {
@@ -226,7 +224,7 @@ class DeviceColumns {
   const Device* reference_;
 };
 
-constexpr const char* legend = "~ marks an estimate. Peaks are dense unless they say sparse.";
+constexpr const char* legend = "Peaks are dense unless they say sparse.";
 
 void add_provenance(const Device& device, std::vector<std::string>& notes) {
   std::string note = fmt::format("{}: ", device.id.view());
@@ -246,7 +244,7 @@ Report report_catalog() {
   std::vector<Device> devices;
   for (const Device* device : catalog()) devices.push_back(*device);
   Section section = detail::DeviceColumns(Layout::list, nullptr, {}).spec().filled(devices);
-  section.notes = {"~ marks an estimate. Peaks are dense. `roofline devices NAME` shows one device in full."};
+  section.notes = {"Peaks are dense. `roofline devices NAME` shows one device in full."};
   return {{section}};
 }
 

@@ -83,6 +83,7 @@ void GridWriter::begin(const Section& section) {
   section_ = &section;
   shown_.clear();
   grid_ = {};
+  has_estimates_ = false;
   const Shown least = section.layout == Layout::sheet ? Shown::in_sheet : Shown::if_room;
   for (std::size_t i = 0; i < section.columns.size(); ++i) {
     const Column& column = section.columns[i];
@@ -97,6 +98,7 @@ void GridWriter::row(const Row& cells) {
   texts.reserve(shown_.size());
   for (const std::size_t i : shown_) {
     if (std::holds_alternative<double>(cells.at(i).value)) grid_.columns[texts.size()].numeric = true;
+    has_estimates_ = has_estimates_ || cells[i].estimate;
     texts.push_back(show(cells[i], section_->columns[i].unit));
   }
 }
@@ -112,6 +114,7 @@ void GridWriter::end(const std::vector<std::string>& notes) {
 
   std::vector<std::string> safe_notes(notes.size());
   std::transform(notes.begin(), notes.end(), safe_notes.begin(), printable);
+  if (has_estimates_) safe_notes.insert(safe_notes.begin(), "~ marks an estimate, or what follows from one.");
   print(printable(section_->title), section_->layout, std::move(grid_), std::move(safe_notes));
 }
 

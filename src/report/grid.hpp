@@ -38,6 +38,7 @@ class GridWriter : public Writer {
   const Section* section_ = nullptr;
   std::vector<std::size_t> shown_;
   Grid grid_;
+  bool has_estimates_ = false;
 };
 
 /// Keeps the columns for which `keep` is true.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "input/device_keys.hpp"
 #include "report/grid.hpp"
 #include "text/strings.hpp"
 
@@ -39,20 +40,33 @@ void add_field(OpSpec& spec, std::string_view name) {
   });
 }
 
-/// Zero if there is nothing to do; unknown if there is, but the device has no rate for it.
-Value time_or_null(Seconds time, bool rate_known) { return rate_known ? Value(in_us(time)) : Value(nullptr); }
+Cell time_cell(Seconds time, bool rate_known, bool estimate) {
+  return {rate_known ? Value(in_us(time)) : Value(nullptr), estimate && time > Seconds()};
+}
+
+bool floor_is_estimate(const PlacedOp& p) {
+  const Placement& placement = p.placement;
+  bool estimate = false;
+  for (const Pipe pipe : all<Pipe>())
+    estimate |= placement.pipe_time[pipe] == placement.floor && p.estimated.pipes[p.work.dtype][pipe];
+  for (const Level level : all<Level>())
+    estimate |= placement.level_time[level] == placement.floor && p.estimated.levels[level];
+  return estimate && placement.bound != Bound::none;
+}
 
 void add_breakdown(OpSpec& spec) {
   for (const Pipe pipe : all<Pipe>()) {
     const std::string name(to_string(pipe));
     spec.add({name + "_us", "  " + name + " time", Unit::us, Shown::in_sheet}, [pipe](const PlacedOp& p) {
-      return time_or_null(p.placement.pipe_time[pipe], pipe != Pipe::sfu || p.device.sm.sfu > 0);
+      return time_cell(p.placement.pipe_time[pipe], pipe != Pipe::sfu || p.device.sm.sfu > 0,
+                       p.estimated.pipes[p.work.dtype][pipe]);
     });
   }
   for (const Level level : all<Level>()) {
     const std::string name(to_string(level));
     spec.add({name + "_us", "  " + name + " time", Unit::us, Shown::in_sheet}, [level](const PlacedOp& p) {
-      return time_or_null(p.placement.level_time[level], bandwidth(p.device, level) > Bandwidth());
+      return time_cell(p.placement.level_time[level], bandwidth(p.device, level) > Bandwidth(),
+                       p.estimated.levels[level]);
     });
   }
 }
@@ -74,7 +88,9 @@ void add_placement(OpSpec& spec) {
   spec.add({"attainable_tflops", "attainable", Unit::tflop_per_s, Shown::in_sheet}, [](const PlacedOp& p) {
     return p.placement.bound == Bound::none ? Value(nullptr) : Value(in_tflop_per_s(p.placement.attainable));
   });
-  spec.add({"floor_us", "floor", Unit::us, Shown::always}, [](const PlacedOp& p) { return in_us(p.placement.floor); });
+  spec.add({"floor_us", "floor", Unit::us, Shown::always},
+           [](const PlacedOp& p) { return time_cell(p.placement.floor, true, floor_is_estimate(p)); });
+  spec.add({"estimated"}, floor_is_estimate);
   add_breakdown(spec);
 }
 
@@ -108,6 +124,15 @@ void add_conditions(OpSpec& spec) {
 }
 
 }  // namespace
+
+EstimatedRoofs::EstimatedRoofs(const Device& device) {
+  for (const DType dtype : all<DType>()) {
+    pipes[dtype] = {is_estimate(device, inputs_of(device, {"", dtype, PeakKey::Units::tensor})),
+                    is_estimate(device, inputs_of(device, {"", dtype, PeakKey::Units::vector})),
+                    device.sm.sfu == 0 || is_estimate(device, {"sms", "boost_mhz", "sfu_ops_per_cycle"})};
+  }
+  for (const Level level : all<Level>()) levels[level] = is_estimate(device, inputs_of(level));
+}
 
 bool is_result_key(std::string_view key) {
   static const auto keys = [] {

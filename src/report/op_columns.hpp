@@ -7,6 +7,14 @@
 
 namespace roofline::detail {
 
+/// Which of a device's roofs rest on an estimate.
+struct EstimatedRoofs {
+  explicit EstimatedRoofs(const Device& device);
+
+  Per<DType, Per<Pipe, bool>> pipes;
+  Per<Level, bool> levels;
+};
+
 /// A row placed on one device.
 struct PlacedOp {
   const OpRow& row;
@@ -14,6 +22,7 @@ struct PlacedOp {
   Op written;
   Work work;
   Placement placement;
+  const EstimatedRoofs& estimated;
 };
 
 /// The `ops` section for a list with these contents. Only people need the `shape` column.

@@ -35,7 +35,12 @@ Op RowPlacer::in_a_dtype_of(const Device& device, const OpRow& row) {
 
 PlacedOp RowPlacer::place_on(const Device& device, const OpRow& row) {
   const Op op = in_a_dtype_of(device, row);
-  return {row, device, as_written(op), unwrap(work(op)), unwrap(place(device, op, row.conditions))};
+  return {row,
+          device,
+          as_written(op),
+          unwrap(work(op)),
+          unwrap(place(device, op, row.conditions)),
+          estimated_.try_emplace(&device, device).first->second};
 }
 
 std::vector<PlacedOp> RowPlacer::place_on_devices(const OpRow& row) {

@@ -25,6 +25,7 @@ class RowPlacer {
 
   const PlaceOptions& options_;
   std::map<std::string, Device> named_;
+  std::map<const Device*, EstimatedRoofs> estimated_;
   std::set<std::string, std::less<>> told_of_dtype_;
 };
 

@@ -1,7 +1,7 @@
 roofline_find_benchmark()
 
 add_executable(roofline_bench bench.cpp subjects.cpp)
-target_link_libraries(roofline_bench PRIVATE roofline::roofline benchmark::benchmark)
+target_link_libraries(roofline_bench PRIVATE roofline::roofline benchmark::benchmark_main)
 roofline_own_target(roofline_bench)
 set_target_properties(roofline_bench PROPERTIES UNITY_BUILD OFF)
 

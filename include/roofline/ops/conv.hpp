@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <roofline/detail/fields.hpp>
 
 namespace roofline {
@@ -54,6 +55,19 @@ struct detail::Describe<Conv> {
     return slack < 0 ? 0 : real(static_cast<std::int64_t>(slack) / op.stride[axis] + 1);
   }
 
+  /// Inputs along one axis that some tap reaches; exact without padding, and never too many. The taps
+  /// fall into `classes` by their offset modulo the stride. Within a class, each further tap adds the
+  /// positions by which it is shifted, until the runs no longer overlap.
+  static constexpr double size_read(const Conv& op, std::size_t axis) {
+    const std::int64_t common = std::gcd(op.stride[axis], op.dilation[axis]);
+    const double taps = real(op.kernel[axis]);
+    const double classes = std::min(taps, real(op.stride[axis] / common));
+    const double outputs = output_size(op, axis);
+    const double reached = classes * outputs + (taps - classes) * std::min(outputs, real(op.dilation[axis] / common));
+    const double in_padding = 2 * real(ceil_div(op.padding[axis], common));
+    return std::clamp(reached - in_padding, 0.0, real(op.size[axis]));
+  }
+
   static constexpr Text<119> conflict(const Conv& op) {
     if (op.in_channels % op.groups != 0 || op.out_channels % op.groups != 0) {
       return reason("groups (", op.groups, ") must divide in_channels and out_channels");
@@ -83,7 +97,7 @@ struct detail::Describe<Conv> {
       const double input = real(op.size[axis]);
       const double output = output_size(op, axis);
       inputs *= input;
-      inputs_read *= op.transposed ? input : std::min(input, output * real(op.kernel[axis]));
+      inputs_read *= op.transposed ? input : size_read(op, axis);
       outputs *= output;
       taps *= real(op.kernel[axis]);
     }
