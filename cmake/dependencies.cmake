@@ -23,6 +23,10 @@ function(roofline_use_fmt target)
   target_compile_definitions(${target} PRIVATE FMT_HEADER_ONLY)
 endfunction()
 
+function(roofline_use_eigen target)
+  roofline_use_headers(${target} eigen3 Eigen/Core . https://gitlab.com/libeigen/eigen.git 3.4.0)
+endfunction()
+
 function(roofline_use_json target)
   roofline_use_headers(${target} json nlohmann/json.hpp include https://github.com/nlohmann/json.git v3.11.2)
 endfunction()

@@ -10,7 +10,8 @@ static void print_layer(const char* title, const std::vector<NamedOp>& layer) {
   for (const auto& [name, op] : layer) {
     const roofline::Placement p = roofline::place(roofline::devices::h100_sxm, op).value();
     std::cout << "  " << std::left << std::setw(11) << name << std::setw(8) << to_string(p.bound) << std::right
-              << std::setw(9) << in_us(p.floor) << " us\n";
+              << " floor" << std::setw(8) << in_us(p.floor) << " us, predicted" << std::setw(8)
+              << in_us(roofline::predict(roofline::devices::h100_sxm, op)->time) << " us\n";
   }
 }
 

@@ -1,4 +1,9 @@
 add_library(roofline_analysis STATIC
+  fit/calibrate.cpp
+  fit/calibration_file.cpp
+  fit/error_report.cpp
+  fit/least_squares.cpp
+  fit/timings.cpp
   input/csv.cpp
   input/csv_ops.cpp
   input/device_file.cpp
@@ -22,18 +27,21 @@ add_library(roofline_analysis STATIC
   report/table_writer.cpp
   report/writer.cpp
   text/json_text.cpp
-  text/strings.cpp)
+  text/strings.cpp
+  text/whole_file.cpp)
 add_library(roofline::analysis ALIAS roofline_analysis)
 set_target_properties(roofline_analysis PROPERTIES EXPORT_NAME analysis POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(roofline_analysis PUBLIC roofline::roofline)
 target_include_directories(roofline_analysis PRIVATE .)
 roofline_own_target(roofline_analysis)
+roofline_use_eigen(roofline_analysis)
 roofline_use_fmt(roofline_analysis)
+set_source_files_properties(fit/least_squares.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # the only user of Eigen
 roofline_use_json(roofline_analysis)
 roofline_use_utf8(roofline_analysis)
 
 if(ROOFLINE_CLI)
-  add_executable(roofline_cli cli/common.cpp cli/devices.cpp cli/main.cpp cli/op.cpp cli/ops.cpp)
+  add_executable(roofline_cli cli/calibrate.cpp cli/common.cpp cli/devices.cpp cli/main.cpp cli/op.cpp cli/ops.cpp)
   set_target_properties(roofline_cli PROPERTIES OUTPUT_NAME roofline RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   target_link_libraries(roofline_cli PRIVATE roofline::analysis)
   target_include_directories(roofline_cli PRIVATE .)

@@ -1,10 +1,13 @@
 roofline_find_googletest()
+find_package(Threads REQUIRED)
 include(GoogleTest)
 
 add_executable(roofline_tests
   attention_test.cpp
+  calibrate_test.cpp
   catalog_test.cpp
   cli_test.cpp
+  collective_test.cpp
   conv_test.cpp
   device_file_test.cpp
   device_test.cpp
@@ -13,12 +16,13 @@ add_executable(roofline_tests
   op_list_test.cpp
   op_test.cpp
   place_test.cpp
+  predict_test.cpp
   property_test.cpp
   report_test.cpp
   rowwise_test.cpp
   shared_data_test.cpp
   value_types_test.cpp)
-target_link_libraries(roofline_tests PRIVATE roofline::analysis GTest::gmock_main)
+target_link_libraries(roofline_tests PRIVATE roofline::analysis GTest::gmock_main Threads::Threads)
 target_compile_definitions(roofline_tests PRIVATE ROOFLINE_CLI="$<TARGET_FILE:roofline_cli>"
                                                   ROOFLINE_COMPILER="${CMAKE_CXX_COMPILER}"
                                                   ROOFLINE_SOURCE="${PROJECT_SOURCE_DIR}")
@@ -29,5 +33,11 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   target_compile_options(roofline_tests PRIVATE -O0) # they take longer to optimise than to run
 endif()
 gtest_discover_tests(roofline_tests DISCOVERY_TIMEOUT 60)
+
+# Apart from the others, as it replaces operator new.
+add_executable(roofline_allocation_test allocation_test.cpp)
+target_link_libraries(roofline_allocation_test PRIVATE roofline::roofline)
+roofline_own_target(roofline_allocation_test)
+add_test(NAME Predict.AllocatesNothing COMMAND roofline_allocation_test)
 
 add_subdirectory(package)

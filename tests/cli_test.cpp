@@ -27,7 +27,7 @@ TEST_F(Cli, EveryCommandHasEveryFormat) {
 TEST_F(Cli, HelpShowsExamplesThatRun) {
   EXPECT_EQ(run("roofline --version").out, "roofline " + std::string(version) + "\n");
   EXPECT_THAT(run("roofline op attention --help").out, HasSubstr("kv_heads"));
-  for (const std::string command : {"", "devices", "op", "ops"}) {
+  for (const std::string command : {"", "devices", "op", "ops", "calibrate"}) {
     const std::string help = run("roofline " + command + " --help").out;
     ASSERT_THAT(help, HasSubstr("Examples:\n  "));
     for (const std::string& line : lines_of(help.substr(help.find("Examples:")))) {
@@ -54,6 +54,24 @@ TEST_F(Cli, BadInputExitsWithTwoAndPrintsNoResults) {
     EXPECT_EQ(result.out, "") << command;
     EXPECT_THAT(result.err, HasSubstr(message));
   }
+}
+
+TEST_F(Cli, AnAssumedNetworkIsPointedOut) {
+  const std::string command = "roofline op all_reduce ranks=16 message_bytes=1e9 -d h100-sxm --format csv";
+  EXPECT_THAT(run(command).err, HasSubstr("InfiniBand at 400 Gbit/s"));
+  const Run given = run(command + " --network roce:100 --gpus-per-node 4");
+  EXPECT_EQ(given.err, "");
+  // 2 x 3/4 of a quarter of a gigabyte, at 12.5 GB/s.
+  EXPECT_DOUBLE_EQ(std::stod(parse_csv(given.out).at(0).at("floor_us")), 30'000);
+  EXPECT_THAT(run(command + " --network ethernet").err, HasSubstr("'ethernet'"));
+}
+
+TEST_F(Cli, AFailedCalibrationLeavesTheOldFile) {
+  run("echo old > mine.json; printf 'op,m,n,k,measured_us\\ngemm,8,4096,4096,61\\n' > times.csv");
+  EXPECT_THAT(run("roofline calibrate examples/llama_layer.csv -d l4 -o mine.json").err, HasSubstr("measured_us"));
+  EXPECT_EQ(contents_of(folder / "mine.json"), "old\n");
+  EXPECT_THAT(run("roofline calibrate times.csv -d l4 -o times.csv").err, HasSubstr("also an input"));
+  EXPECT_THAT(run("roofline calibrate times.csv -d l4 -o no/such/file.json").err, HasSubstr("cannot be written"));
 }
 
 TEST_F(Cli, AutoWithoutAGpuExitsWithThree) { EXPECT_EQ(run("roofline devices auto").exit_code, 3); }

@@ -52,8 +52,42 @@ TEST(Property, TheBoundIsTheSideOfTheRidgeThatTheIntensityLiesOn) {
   for (int i = 0; i < property_cases; ++i) {
     const auto [device, conditions, op, larger] = random.next();
     const Placement p = *place(*device, op, conditions);
-    if (!p.intensity || std::abs(*p.intensity / p.ridge_point - 1) < 1e-9) continue;
+    if (p.bound == Bound::link || !p.intensity || std::abs(*p.intensity / p.ridge_point - 1) < 1e-9) continue;
     ASSERT_EQ(p.bound == Bound::compute, *p.intensity > p.ridge_point) << "case " << i << ", " << op.kind();
+  }
+}
+
+inline bool is_sound(const Prediction& p, const Placement& floor) {
+  bool sound = floor.floor <= p.low && p.low <= p.time && p.time <= p.high && std::isfinite(p.high.value());
+  for (const Level level : all<Level>()) {
+    sound = sound && p.levels[level].traffic >= Bytes() && std::isfinite(p.levels[level].traffic.value());
+  }
+  return sound && (p.limiter == Limiter::none) == (floor.bound == Bound::none);
+}
+
+TEST(Property, EveryOpHasAFinitePredictionAndRangeAtOrAboveItsFloor) {
+  for (const unsigned most_bits : {12U, 52U}) {
+    RandomOps random(5, most_bits);
+    for (int i = 0; i < property_cases; ++i) {
+      const auto [device, conditions, op, larger] = random.next();
+      ASSERT_TRUE(is_sound(*predict(*device, op, conditions), *place(*device, op, conditions)))
+          << "case " << i << ", " << op.kind();
+    }
+  }
+}
+
+TEST(Property, HostCostsAddTimeAndAWarmCacheSavesIt) {
+  RandomOps random(6, 14);
+  for (int i = 0; i < property_cases / 4; ++i) {
+    const RandomOps::Case c = random.next();
+    const auto time = [&](Timing timing, Cache cache) {
+      return predict(*c.device, c.op, {timing, cache})->time.value();
+    };
+    const double kernel = time(Timing::kernel, Cache::cold);
+    ASSERT_LE(time(Timing::kernel, Cache::warm), kernel * rounding) << "case " << i << ", " << c.op.kind();
+    ASSERT_LE(kernel, time(Timing::graph, Cache::cold) * rounding) << "case " << i << ", " << c.op.kind();
+    ASSERT_LE(time(Timing::graph, Cache::cold), time(Timing::eager, Cache::cold) * rounding)
+        << "case " << i << ", " << c.op.kind();
   }
 }
 

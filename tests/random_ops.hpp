@@ -22,9 +22,10 @@ class RandomOps {
 
   Case next() {
     const Device* device = catalog()[below(catalog().size())];
+    while (peer_bandwidth(*device) == Bandwidth()) device = catalog()[below(catalog().size())];
     DType dtype = any_dtype();
     while (!computes_in(*device, dtype)) dtype = any_dtype();
-    const Choices choices{below(25), dtype, any_dtype(), below(2) == 1, below(2) == 1, below(2) == 1, size()};
+    const Choices choices{below(28), dtype, any_dtype(), below(2) == 1, below(2) == 1, below(2) == 1, size()};
     Sizes sizes{size(), size(), size(), size(), size()};
     const Op op = make(choices, sizes);
     sizes[below(sizes.size())] += size();
@@ -68,6 +69,9 @@ class RandomOps {
       case 8:
         if (c.other) return AdamW{s[0], c.stored, DType::fp32, c.one, c.dtype};
         return Custom{static_cast<double>(s[0]), static_cast<double>(s[1]), c.one, c.dtype};
+      case 9: return AllReduce{c.fixed, s[0], c.dtype, c.backward};
+      case 10: return AllGather{c.fixed, s[0], c.dtype, c.backward};
+      case 11: return AllToAll{c.fixed, s[0], c.dtype, c.backward};
       default:
         return one_of_rowwise<LayerNorm, RmsNorm, Softmax, CrossEntropy, Reduce, Relu, Gelu, Silu, Tanh, Sigmoid,
                               Dropout, Copy, SwiGlu, GeGlu, Add, Mul>(c.kind, c, s);

@@ -82,6 +82,17 @@ TEST(OpsReport, AFloorThatRestsOnAnEstimateIsMarked) {
   EXPECT_THAT(placed(list, Format::table, {{devices::b200}}), AllOf(HasSubstr("~489 us"), HasSubstr("~ marks")));
 }
 
+TEST(OpsReport, AnUncalibratedPredictionIsMarked) {
+  const std::string list = "op,m,n,k,dtype\ngemm,4096,4096,4096,bf16\ngemm,4096,4096,4096,fp8";
+  const auto ops = nlohmann::json::parse(placed(list, Format::json))["ops"];
+  EXPECT_EQ(ops[0]["calibrated"], true);
+  EXPECT_EQ(ops[1]["calibrated"], false);
+  EXPECT_EQ(ops[0]["limiter"], "tensor");
+  EXPECT_LT(ops[0]["low_us"], ops[0]["predicted_us"]);
+  EXPECT_GT(ops[0]["high_us"], ops[0]["predicted_us"]);
+  EXPECT_THAT(placed(list, Format::table), AllOf(HasSubstr(" us*"), HasSubstr("* is uncalibrated")));
+}
+
 TEST(OpsReport, AnEmptyListIsNoError) {
   EXPECT_EQ(nlohmann::json::parse(placed("op,m,n,k\n", Format::json))["ops"].size(), 0U);
   EXPECT_EQ(placed("[]", Format::table), "The list has no ops.\n");

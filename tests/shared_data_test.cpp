@@ -1,3 +1,4 @@
+#include <roofline/fit.hpp>
 #include <set>
 
 #include "support.hpp"
@@ -54,6 +55,51 @@ TEST_F(SharedData, AlmostNoTimingBeatsItsFloor) {
     }
     EXPECT_LE(faster / static_cast<double>(rows.size()), 0.005) << file;
   }
+}
+
+TEST_F(SharedData, NoCollectiveBeatsItsFloor) {
+  const std::vector<OpRow> rows = *read_ops(shared("measurements/collective.csv"));
+  ASSERT_GT(rows.size(), 900U);
+  for (const OpRow& row : rows)
+    EXPECT_LE(place(*find_device(row.device), row.op)->floor, *row.conditions.measured) << row.origin;
+}
+
+/// The limits are the published errors, rounded up.
+inline void expect_no_worse(const nlohmann::json& family) {
+  const std::map<std::string, std::pair<double, double>> limits{{"gemm", {0.080, 0.082}},
+                                                                {"prefill", {0.071, 0.070}},
+                                                                {"decode", {0.068, 0.056}},
+                                                                {"rowwise", {0.056, 0.145}},
+                                                                {"collective", {0.081, 0.066}}};
+  SCOPED_TRACE(family.dump());
+  EXPECT_LE(family["error_after"], limits.at(family["family"]).first);
+  EXPECT_LE(family["new_device_error"], limits.at(family["family"]).second);
+  EXPECT_NEAR(family["in_range"], 0.8, 0.02);
+}
+
+TEST_F(SharedData, TheBuiltInConstantsAreTheFitOfTheTimingsAndItsErrorHasNotGrown) {
+#ifndef NDEBUG
+  GTEST_SKIP() << "takes too long without optimisation";
+#endif
+  std::vector<OpRow> rows;
+  for (const char* file : {"measurements/gemm.csv", "measurements/attention.csv", "measurements/rowwise.csv",
+                           "measurements/collective.csv"}) {
+    for (const OpRow& row : *read_ops(shared(file))) rows.push_back(row);
+  }
+  const Fit fit = *calibrate(rows, {.from_scratch = true});
+  const auto families = as_json(fit.report)["families"];
+  ASSERT_EQ(families.size(), 5U);
+  for (const auto& family : families) expect_no_worse(family);
+
+  // Another libm can lead the fit to slightly different constants, so compare what they predict.
+  double difference = 0;
+  double compared = 0;
+  for (std::size_t i = 0; i < rows.size(); i += 10, ++compared) {
+    const Device device = *find_device(rows[i].device);
+    const Seconds built_in = predict(device, rows[i].op, rows[i].conditions)->time;
+    difference += std::abs(predict(device, rows[i].op, rows[i].conditions, fit.calibration)->time / built_in - 1);
+  }
+  EXPECT_LT(difference / compared, 0.005);
 }
 
 }  // namespace roofline::test

@@ -49,7 +49,8 @@ struct Link {
   Text<31> name{};
   Bandwidth per_direction{};  ///< all of the device's links together, one way
   Topology topology = Topology::switched;
-  int peers = 0;  ///< how many other devices it reaches
+  int peers = 0;         ///< how many other devices it reaches
+  bool reduces = false;  ///< the switch can sum buffers itself, as NVSwitch does since Hopper
 };
 
 /// The inputs from which every roof is derived. Copy a catalog entry and change its `sms` or

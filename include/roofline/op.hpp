@@ -4,6 +4,7 @@
 #include <roofline/ops/attention.hpp>
 #include <roofline/ops/batchnorm.hpp>
 #include <roofline/ops/binary.hpp>
+#include <roofline/ops/collective.hpp>
 #include <roofline/ops/conv.hpp>
 #include <roofline/ops/custom.hpp>
 #include <roofline/ops/embedding.hpp>
@@ -16,9 +17,9 @@ namespace roofline {
 namespace detail {
 
 /// The only list of ops.
-using OpVariant =
-    std::variant<Work, Gemm, Attention, Conv, LayerNorm, RmsNorm, BatchNorm, Softmax, CrossEntropy, Relu, Gelu, Silu,
-                 Tanh, Sigmoid, SwiGlu, GeGlu, Add, Mul, Dropout, Copy, Reduce, Embedding, Rope, AdamW, Custom>;
+using OpVariant = std::variant<Work, Gemm, Attention, Conv, LayerNorm, RmsNorm, BatchNorm, Softmax, CrossEntropy, Relu,
+                               Gelu, Silu, Tanh, Sigmoid, SwiGlu, GeGlu, Add, Mul, Dropout, Copy, Reduce, Embedding,
+                               Rope, AdamW, Custom, AllReduce, AllGather, ReduceScatter, AllToAll>;
 
 template <class T>
 using IfOp = decltype(Describe<T>::fields);

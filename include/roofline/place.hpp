@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <roofline/cluster.hpp>
 #include <roofline/device.hpp>
 #include <roofline/op.hpp>
 #include <roofline/result.hpp>
@@ -9,7 +10,7 @@
 namespace roofline {
 
 /// What sets the floor. An empty op has `none`.
-enum class Bound { none, compute, memory };
+enum class Bound { none, compute, memory, link };
 
 /// `warm`: the operands stay in L2 as far as they fit.
 enum class Cache { cold, warm };
@@ -19,7 +20,7 @@ enum class Timing { kernel, graph, eager };
 
 template <>
 struct detail::Names<Bound> {
-  static constexpr auto list = name_list("none", "compute", "memory");
+  static constexpr auto list = name_list("none", "compute", "memory", "link");
 };
 template <>
 struct detail::Names<Cache> {
@@ -54,6 +55,7 @@ struct Placement {
   Per<Pipe, Seconds> pipe_time{};        ///< 0 for an unused pipe
   Per<Level, Seconds> level_time{};      ///< 0 for a cache whose bandwidth is unknown
   std::optional<Achieved> achieved{};    ///< present for a measured time above zero
+  Seconds link_time{};                   ///< of a collective
 };
 
 namespace detail {
@@ -188,11 +190,45 @@ constexpr Result<Placement> with_measurement(const Result<Placement>& placed, Se
   return p;
 }
 
+template <class T>
+constexpr Result<Placement> place_valid(const Device& device, const Wiring& /*wiring*/, const T& op, Cache cache) {
+  return place_work(device, count(op), cache);
+}
+
+template <Exchange Which>
+constexpr Result<Placement> place_valid(const Device& device, const Wiring& wiring, const Collective<Which>& op,
+                                        Cache cache) {
+  const Result<Placement> local = place_work(device, count(op), cache);
+  if (!local || local->bound == Bound::none) return local;
+  const Route route = route_of(device, wiring, transfer_of(op));
+  if (!(route.local >= 1) || !is_known(route.network.per_device) || !is_amount(route.network.latency.value())) {
+    return fail(ErrorCode::invalid_device,
+                "wiring: devices_per_node and the network's bandwidth and latency must be positive");
+  }
+  if (route.local > 1 && !is_known(route.in_node)) {
+    return fail(ErrorCode::unsupported, "ranks: ", device.id, " has neither a link nor a known PCIe generation");
+  }
+  Placement p = *local;
+  p.bound = Bound::link;
+  p.link_time = link_floor(device, route);
+  p.floor = larger(p.floor, p.link_time);
+  p.attainable = p.flops / p.floor;
+  return p;
+}
+
 template <class AnyOp>
-constexpr Result<Placement> place_op(const Device& device, const AnyOp& op, Cache cache) {
-  return visit_op(op, [&device, cache](const auto& each) {
-    return if_valid(each, [&device, cache](const auto& valid) { return place_work(device, count(valid), cache); });
+constexpr Result<Placement> place_op(const Device& device, const Wiring& wiring, const AnyOp& op, Cache cache) {
+  return visit_op(op, [&device, &wiring, cache](const auto& each) {
+    return if_valid(each,
+                    [&device, &wiring, cache](const auto& valid) { return place_valid(device, wiring, valid, cache); });
   });
+}
+
+template <class AnyOp>
+constexpr Result<Placement> place_op(const Device& device, const Wiring& wiring, const AnyOp& op,
+                                     const Conditions& conditions) {
+  if (!conditions.measured) return place_op(device, wiring, op, conditions.cache);
+  return with_measurement(place_op(device, wiring, op, conditions.cache), *conditions.measured);
 }
 
 }  // namespace detail
@@ -201,8 +237,13 @@ constexpr Result<Placement> place_op(const Device& device, const AnyOp& op, Cach
 /// `AnyOp` is `Op`, `Work` or one of the op structs.
 template <class AnyOp>
 constexpr Result<Placement> place(const Device& device, const AnyOp& op, const Conditions& conditions = {}) {
-  if (!conditions.measured) return detail::place_op(device, op, conditions.cache);
-  return detail::with_measurement(detail::place_op(device, op, conditions.cache), *conditions.measured);
+  return detail::place_op(device, detail::usual_wiring, op, conditions);
+}
+
+/// The same, with collectives on the cluster's own nodes and network.
+template <class AnyOp>
+constexpr Result<Placement> place(const Cluster& cluster, const AnyOp& op, const Conditions& conditions = {}) {
+  return detail::place_op(cluster.device, cluster.wiring, op, conditions);
 }
 
 }  // namespace roofline

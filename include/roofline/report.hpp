@@ -4,6 +4,7 @@
 
 #include <iosfwd>
 #include <map>
+#include <roofline/calibration.hpp>
 #include <roofline/io.hpp>
 #include <roofline/value.hpp>
 #include <string>
@@ -27,8 +28,9 @@ struct Column {
 
 struct Cell {
   Value value{};
-  bool estimate = false;  ///< shown with a leading ~
-  std::string remark{};   ///< shown in brackets
+  bool estimate = false;      ///< shown with a leading ~
+  std::string remark{};       ///< shown in brackets
+  bool uncalibrated = false;  ///< shown with a trailing *
 };
 
 /// A list has a line for each row. A sheet sets its rows side by side, headed by their first column.
@@ -75,6 +77,8 @@ Result<Report> report_kinds(std::string_view kind = {});
 struct PlaceOptions {
   std::vector<Device> devices{};  ///< a row that names no device is placed on each of these
   Warn warn{};
+  Calibration calibration{};
+  Wiring wiring{};  ///< for collectives
 };
 
 /// One op in full, with the time at each pipe and level.

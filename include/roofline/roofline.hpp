@@ -5,4 +5,5 @@
 #include <roofline/devices.hpp>
 #include <roofline/op.hpp>
 #include <roofline/place.hpp>
+#include <roofline/predict.hpp>
 #include <roofline/version.hpp>

@@ -13,11 +13,18 @@ struct Arguments {
   std::vector<std::string> prices;
   std::string kind;
   std::vector<std::string> fields;
-  std::string file;
+  std::vector<std::string> files;
+  std::string output;
+  std::string calibration;
+  std::string network;
+  int devices_per_node = 0;
+  int folds = 5;
+  bool from_scratch = false;
   DecimalMark decimal_mark = DecimalMark::detect;
 };
 
 /// Each prints its results, or throws detail::Failure.
+void run_calibrate(const Arguments& arguments);
 void run_devices(const Arguments& arguments);
 void run_op(const Arguments& arguments);
 void run_ops(const Arguments& arguments);
@@ -25,6 +32,7 @@ void run_ops(const Arguments& arguments);
 void warn(std::string_view message);
 void print(const Report& report, const Style& style);
 std::vector<Device> load_devices(const Arguments& arguments);
+Input input_named(const std::string& file);
 PlaceOptions place_options(const Arguments& arguments);
 
 }  // namespace roofline::cli

@@ -1,11 +1,26 @@
 #include <iostream>
+#include <roofline/fit.hpp>
 
 #include "cli/commands.hpp"
 #include "failure.hpp"
+#include "input/numbers.hpp"
 #include "report/writer.hpp"
 #include "text/strings.hpp"
 
 namespace roofline::cli {
+namespace {
+
+Network parse_network(std::string_view text) {
+  const std::vector<std::string_view> parts = detail::split(text, ':');
+  const std::string kind = detail::canonical(parts.front());
+  const double gbit_per_s = parts.size() == 2 ? detail::NumberReader().real(parts.back()) : 0;
+  if ((kind != "infiniband" && kind != "roce") || gbit_per_s == 0) {
+    detail::refuse("{} is not infiniband:GBIT or roce:GBIT, such as infiniband:400", detail::in_quotes(text));
+  }
+  return kind == "roce" ? roce(gbit_per_s) : infiniband(gbit_per_s);
+}
+
+}  // namespace
 
 void warn(std::string_view message) { std::cerr << "roofline: warning: " << detail::printable(message) << '\n'; }
 
@@ -21,6 +36,15 @@ std::vector<Device> load_devices(const Arguments& arguments) {
   return devices;
 }
 
-PlaceOptions place_options(const Arguments& arguments) { return {.devices = load_devices(arguments), .warn = warn}; }
+Input input_named(const std::string& file) { return file == "-" ? Input(std::cin, "standard input") : Input(file); }
+
+PlaceOptions place_options(const Arguments& arguments) {
+  PlaceOptions options{.devices = load_devices(arguments), .warn = warn};
+  if (!arguments.calibration.empty()) options.calibration = detail::unwrap(read_calibration(arguments.calibration));
+  options.wiring.devices_per_node = arguments.devices_per_node;
+  if (!arguments.network.empty())
+    options.wiring.network = detail::at("--network", [&] { return parse_network(arguments.network); });
+  return options;
+}
 
 }  // namespace roofline::cli

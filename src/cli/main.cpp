@@ -42,6 +42,22 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& na
   return command;
 }
 
+void add_prediction_options(CLI::App& command, Arguments& arguments) {
+  command.add_option("--calibration", arguments.calibration, "Constants from `roofline calibrate`");
+  command
+      .add_option("--gpus-per-node", arguments.devices_per_node,
+                  "For collectives; the default is 8, or all on one switch")
+      ->check(CLI::Range(1, 1'000'000).description(""));
+  command.add_option("--network", arguments.network, "Between nodes, for each GPU: infiniband:GBIT or roce:GBIT");
+}
+
+void add_list_options(CLI::App& command, Arguments& arguments) {
+  add_prediction_options(command, arguments);
+  add_choice(command, "--decimal", arguments.decimal_mark,
+             {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}},
+             "A file's decimal mark, where its numbers leave it open");
+}
+
 void add_devices(CLI::App& app, Arguments& arguments) {
   CLI::App& command =
       add_command(app, arguments, "devices", "List the devices, show one, or compare several", run_devices);
@@ -60,6 +76,7 @@ void add_op(CLI::App& app, Arguments& arguments) {
   CLI::App& command = add_command(app, arguments, "op", "Place one op, on one or several devices", run_op);
   const CLI::Option* kind = command.add_option("KIND", arguments.kind, "The kind of op")->required();
   command.add_option("FIELDS", arguments.fields, "FIELD=VALUE; `roofline op KIND --help` lists the fields");
+  add_prediction_options(command, arguments);
   command.footer([kind] {
     const std::string asked = kind->empty() ? "" : kind->results().front();
     return to_string(detail::unwrap(report_kinds(asked))) + R"(
@@ -74,16 +91,34 @@ Examples:
 
 void add_ops(CLI::App& app, Arguments& arguments) {
   CLI::App& command = add_command(app, arguments, "ops", "Place each op of a CSV or JSON list", run_ops);
-  command.add_option("FILE", arguments.file, "The list; - is standard input")->required();
-  add_choice(command, "--decimal", arguments.decimal_mark,
-             {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}},
-             "A CSV file's decimal mark, where its numbers leave it open");
+  command.add_option("FILE", arguments.files, "The list; - is standard input")
+      ->required()
+      ->expected(1)
+      ->allow_extra_args(false);
+  add_list_options(command, arguments);
   command.footer(R"(A list has a column `op` and a column for each field. It may also have name, count, device, cache,
 timing and measured_us. Other columns are passed through.
 
 Examples:
   roofline ops examples/llama_layer.csv -d h100-sxm
   printf 'op,m,n,k\ngemm,8,4096,4096\n' | roofline ops - -d l40s --format csv)");
+}
+
+void add_calibrate(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "calibrate",
+                                  "Fit the predictions to your timings, and report the error", run_calibrate);
+  command.add_option("FILE", arguments.files, "Op lists with measured_us; - is standard input")->required();
+  command.add_option("-o,--output", arguments.output, "The file to write, for --calibration")->required();
+  command.add_option("--folds", arguments.folds, "Folds of the cross-validation; the default is 5");
+  command.add_flag("--from-scratch", arguments.from_scratch, "Do not start from the built-in constants")
+      ->disable_flag_override();
+  add_list_options(command, arguments);
+  command.footer(R"(Give each row the timing (kernel, graph, eager) and cache (cold, warm) that it was measured with.
+
+Examples:
+  printf 'op,m,n,k,measured_us\ngemm,8,4096,4096,61\ngemm,8,8192,8192,230\n' > times.csv
+  roofline calibrate times.csv -d l40s -o mine.json
+  roofline op gemm m=16 n=4096 k=4096 -d l40s --calibration mine.json)");
 }
 
 Style style_of_standard_output() {
@@ -103,13 +138,13 @@ int complain(std::string_view message, int exit_code) {
 int run(int argc, char** argv) {
   Arguments arguments;
   arguments.style = style_of_standard_output();
-  CLI::App app("Is an op bound by compute or by memory on that GPU, and what is the least time it can take?",
-               "roofline");
+  CLI::App app("Is an op bound by compute or by memory on that GPU, and how long will it take?", "roofline");
   app.set_version_flag("--version", fmt::format("roofline {}", version));
   app.require_subcommand(0, 1);
   add_devices(app, arguments);
   add_op(app, arguments);
   add_ops(app, arguments);
+  add_calibrate(app, arguments);
   app.footer(R"(Examples:
   roofline devices h100-sxm a100-sxm-80gb
   roofline op gemm m=8 n=4096 k=4096 -d h100-sxm

@@ -6,8 +6,8 @@
 namespace roofline::cli {
 
 void run_ops(const Arguments& arguments) {
-  const Input input = arguments.file == "-" ? Input(std::cin, "standard input") : Input(arguments.file);
-  detail::unwrap(write_ops(std::cout, arguments.style, input, place_options(arguments), arguments.decimal_mark));
+  detail::unwrap(write_ops(std::cout, arguments.style, input_named(arguments.files.front()), place_options(arguments),
+                           arguments.decimal_mark));
 }
 
 }  // namespace roofline::cli

@@ -25,7 +25,7 @@ Device from_catalog(std::string_view name, const Warn& warn) {
 
 std::string_view scalar(const Json& value) {
   if (value.type == Json::Type::null) return {};
-  if (value.type != Json::Type::number && value.type != Json::Type::string) {
+  if (value.type == Json::Type::array || value.type == Json::Type::object) {
     refuse("{} is not a number or a string", in_quotes(value.dump()));
   }
   return trim(value.text);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "failure.hpp"
+#include "input/kinds.hpp"
 #include "input/numbers.hpp"
 #include "text/strings.hpp"
 
@@ -60,6 +61,14 @@ DeviceKey topology_key() {
   return {"", "link_topology", get, set};
 }
 
+DeviceKey reduces_key() {
+  const auto get = [](const Device& device) { return Value(device.link.reduces); };
+  const auto set = [](Device& device, std::string_view text) {
+    device.link.reduces = !text.empty() && parse_flag(text);
+  };
+  return {"", "link_reduces", get, set};
+}
+
 #define ROOFLINE_MEMBER(path) ([](auto& device) -> auto& { return device.path; })
 
 std::vector<DeviceKey> make_keys() {
@@ -99,6 +108,7 @@ std::vector<DeviceKey> make_keys() {
       number_key("link_gb_per_s", ROOFLINE_MEMBER(link.per_direction), gb_per_s(1), size),
       topology_key(),
       number_key("link_peers", ROOFLINE_MEMBER(link.peers), 1, {1, 1e6}),
+      reduces_key(),
       number_key("pcie_generation", ROOFLINE_MEMBER(pcie_generation), 1, {3, 7}),
       number_key("watts", ROOFLINE_MEMBER(watts), 1.0, size),
       text_key("source", ROOFLINE_MEMBER(source)),

@@ -9,15 +9,6 @@
 namespace roofline::detail {
 namespace {
 
-bool parse_flag(std::string_view text) {
-  static const std::map<std::string, bool, std::less<>> words{
-      {"1", true},  {"1.0", true},  {"1,0", true},  {"true", true},   {"t", true},  {"yes", true}, {"y", true},
-      {"0", false}, {"0.0", false}, {"0,0", false}, {"false", false}, {"f", false}, {"no", false}, {"n", false}};
-  const auto word = words.find(canonical(text));
-  if (word == words.end()) refuse("{} is not 0, 1, true or false", in_quotes(text));
-  return word->second;
-}
-
 /// "224x224", "224,224", "224 224" and "[224, 224]" are all two axes: no size here has thousands separators.
 Extent parse_extent(std::string_view text, const NumberReader& numbers) {
   std::string sizes(text);
@@ -167,6 +158,15 @@ Op as_written(const Op& op) {
 }
 
 const Kind& kind_of(const Op& written) { return kinds().at(OpAccess::variant(written).index() - 1); }
+
+bool parse_flag(std::string_view text) {
+  static const std::map<std::string, bool, std::less<>> words{
+      {"1", true},  {"1.0", true},  {"1,0", true},  {"true", true},   {"t", true},  {"yes", true}, {"y", true},
+      {"0", false}, {"0.0", false}, {"0,0", false}, {"false", false}, {"f", false}, {"no", false}, {"n", false}};
+  const auto word = words.find(canonical(text));
+  if (word == words.end()) refuse("{} is not 0, 1, true or false", in_quotes(text));
+  return word->second;
+}
 
 DType parse_dtype(std::string_view text) {
   static const auto by_name = [] {

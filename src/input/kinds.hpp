@@ -42,6 +42,8 @@ const Kind& find_kind(std::string_view name);
 Op as_written(const Op& op);
 const Kind& kind_of(const Op& written);
 
+bool parse_flag(std::string_view text);
+
 /// Takes the spellings of PyTorch and NumPy too. Refuses an unknown name.
 DType parse_dtype(std::string_view text);
 

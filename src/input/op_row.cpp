@@ -4,6 +4,7 @@
 #include <map>
 
 #include "failure.hpp"
+#include "input/enums.hpp"
 #include "report/op_columns.hpp"
 #include "text/strings.hpp"
 
@@ -25,15 +26,6 @@ bool is_blank(std::string_view text) {
   if (text.size() > 4 || (text.front() >= '0' && text.front() <= '9')) return false;
   const std::string word = canonical(text);
   return text == "-" || word == "na" || word == "n/a" || word == "null" || word == "none";
-}
-
-template <class Enum>
-Enum parse_enum(std::string_view text) {
-  const std::string name = canonical(text);
-  for (const Enum value : all<Enum>()) {
-    if (to_string(value) == name) return value;
-  }
-  refuse("{} is not one of {}", in_quotes(text), fmt::join(Names<Enum>::list, " "));
 }
 
 void read_row_column(Role role, std::string_view text, const NumberReader& numbers, OpRow& row) {

@@ -31,6 +31,7 @@ std::string show(const Cell& cell, Unit unit) {
     text = printable(json->text);
   if (text.empty()) return text;
   if (cell.estimate) text.insert(0, "~");
+  if (cell.uncalibrated) text += '*';
   return cell.remark.empty() ? text : fmt::format("{} ({})", text, printable(cell.remark));
 }
 
@@ -84,6 +85,7 @@ void GridWriter::begin(const Section& section) {
   shown_.clear();
   grid_ = {};
   has_estimates_ = false;
+  has_uncalibrated_ = false;
   const Shown least = section.layout == Layout::sheet ? Shown::in_sheet : Shown::if_room;
   for (std::size_t i = 0; i < section.columns.size(); ++i) {
     const Column& column = section.columns[i];
@@ -99,6 +101,7 @@ void GridWriter::row(const Row& cells) {
   for (const std::size_t i : shown_) {
     if (std::holds_alternative<double>(cells.at(i).value)) grid_.columns[texts.size()].numeric = true;
     has_estimates_ = has_estimates_ || cells[i].estimate;
+    has_uncalibrated_ = has_uncalibrated_ || cells[i].uncalibrated;
     texts.push_back(show(cells[i], section_->columns[i].unit));
   }
 }
@@ -114,6 +117,9 @@ void GridWriter::end(const std::vector<std::string>& notes) {
 
   std::vector<std::string> safe_notes(notes.size());
   std::transform(notes.begin(), notes.end(), safe_notes.begin(), printable);
+  if (has_uncalibrated_)
+    safe_notes.insert(safe_notes.begin(),
+                      "* is uncalibrated: no timings of such a case stand behind it, so its range is wider.");
   if (has_estimates_) safe_notes.insert(safe_notes.begin(), "~ marks an estimate, or what follows from one.");
   print(printable(section_->title), section_->layout, std::move(grid_), std::move(safe_notes));
 }

@@ -39,6 +39,7 @@ class GridWriter : public Writer {
   std::vector<std::size_t> shown_;
   Grid grid_;
   bool has_estimates_ = false;
+  bool has_uncalibrated_ = false;
 };
 
 /// Keeps the columns for which `keep` is true.

@@ -69,6 +69,36 @@ void add_breakdown(OpSpec& spec) {
                        p.estimated.levels[level]);
     });
   }
+  spec.add({"link_us", "  link time", Unit::us, Shown::in_sheet},
+           [](const PlacedOp& p) { return positive_or_null(in_us(p.placement.link_time)); });
+}
+
+void add_prediction(OpSpec& spec) {
+  spec.add({"predicted_us", "predicted", Unit::us, Shown::always}, [](const PlacedOp& p) {
+    return Cell{.value = in_us(p.prediction.time), .uncalibrated = !p.prediction.calibrated};
+  });
+  spec.add({"low_us", "  80% range, from", Unit::us, Shown::in_sheet},
+           [](const PlacedOp& p) { return in_us(p.prediction.low); });
+  spec.add({"high_us", "  to", Unit::us, Shown::in_sheet}, [](const PlacedOp& p) { return in_us(p.prediction.high); });
+  spec.add({"launch_us", "  of it launch", Unit::us, Shown::in_sheet},
+           [](const PlacedOp& p) { return in_us(p.prediction.launch); });
+  spec.add({"limiter", "limiter", Unit::plain, Shown::if_room}, [](const PlacedOp& p) {
+    return p.prediction.limiter == Limiter::none ? Value(nullptr) : text_or_null(to_string(p.prediction.limiter));
+  });
+  spec.add({"calibrated"}, [](const PlacedOp& p) { return p.prediction.calibrated; });
+  for (const Level level : all<Level>()) {
+    const std::string name(to_string(level));
+    spec.add({name + "_traffic_bytes", "  " + name + " traffic", Unit::bytes, Shown::in_sheet},
+             [level](const PlacedOp& p) { return std::round(p.prediction.levels[level].traffic.value()); });
+    spec.add({name + "_traffic_intensity", "    FLOP/B", Unit::real, Shown::in_sheet}, [level](const PlacedOp& p) {
+      const auto& intensity = p.prediction.levels[level].intensity;
+      return intensity ? Value(intensity->value()) : Value(nullptr);
+    });
+    spec.add({name + "_traffic_us", "    time", Unit::us, Shown::in_sheet}, [level](const PlacedOp& p) {
+      const auto& time = p.prediction.levels[level].time;
+      return time_cell(time.value_or(Seconds()), time.has_value(), p.estimated.levels[level]);
+    });
+  }
 }
 
 void add_placement(OpSpec& spec) {
@@ -92,6 +122,7 @@ void add_placement(OpSpec& spec) {
            [](const PlacedOp& p) { return time_cell(p.placement.floor, true, floor_is_estimate(p)); });
   spec.add({"estimated"}, floor_is_estimate);
   add_breakdown(spec);
+  add_prediction(spec);
 }
 
 void add_achieved(OpSpec& spec) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <roofline/predict.hpp>
 #include <string_view>
 
 #include "input/op_source.hpp"
@@ -22,6 +23,7 @@ struct PlacedOp {
   Op written;
   Work work;
   Placement placement;
+  Prediction prediction;
   const EstimatedRoofs& estimated;
 };
 

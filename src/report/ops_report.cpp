@@ -14,6 +14,8 @@ struct Total {
   Bytes bytes{};
   Seconds floor{};
   Seconds compute_bound{};
+  Seconds predicted{};
+  bool calibrated = true;
 };
 
 class Totals {
@@ -27,6 +29,8 @@ class Totals {
     total.flops += count * p.placement.flops;
     total.bytes += count * p.placement.bytes;
     total.floor += count * p.placement.floor;
+    total.predicted += count * p.prediction.time;
+    total.calibrated = total.calibrated && p.prediction.calibrated;
     if (p.placement.bound == Bound::compute) total.compute_bound += count * p.placement.floor;
   }
 
@@ -37,6 +41,8 @@ class Totals {
     spec.add({"flops", "FLOPs", Unit::flops, Shown::always}, [](const Total& t) { return t.flops.value(); });
     spec.add({"bytes", "bytes", Unit::bytes, Shown::always}, [](const Total& t) { return t.bytes.value(); });
     spec.add({"floor_us", "floor", Unit::us, Shown::always}, [](const Total& t) { return in_us(t.floor); });
+    spec.add({"predicted_us", "predicted", Unit::us, Shown::always}, [](const Total& t) { return in_us(t.predicted); });
+    spec.add({"calibrated"}, [](const Total& t) { return t.calibrated; });
     spec.add({"compute_bound_share", "compute-bound", Unit::share, Shown::always},
              [](const Total& t) { return t.floor > Seconds() ? Value(t.compute_bound / t.floor) : Value(nullptr); });
     return spec.filled(totals_);

@@ -33,13 +33,28 @@ Op RowPlacer::in_a_dtype_of(const Device& device, const OpRow& row) {
   return op;
 }
 
+void RowPlacer::point_out_assumed_network(const Device& device, const Op& op) {
+  const Wiring wiring = with_defaults(device, options_.wiring);
+  const bool spans_nodes = visit_op(op, [&]<class T>(const T& each) {
+    if constexpr (is_collective<T>) return each.ranks > wiring.devices_per_node;
+    return false;
+  });
+  if (spans_nodes && options_.wiring.network.per_device == Bandwidth() &&
+      told_of_network_.emplace(device.id.view()).second) {
+    tell(options_.warn, "{}: assuming nodes of {}, joined by InfiniBand at {} Gbit/s for each device; see --network",
+         printable(device.id), wiring.devices_per_node, 8 * in_gb_per_s(wiring.network.per_device));
+  }
+}
+
 PlacedOp RowPlacer::place_on(const Device& device, const OpRow& row) {
   const Op op = in_a_dtype_of(device, row);
+  point_out_assumed_network(device, op);
   return {row,
           device,
           as_written(op),
           unwrap(work(op)),
-          unwrap(place(device, op, row.conditions)),
+          unwrap(place_op(device, options_.wiring, op, row.conditions)),
+          unwrap(predict_op(device, options_.wiring, op, row.conditions, options_.calibration)),
           estimated_.try_emplace(&device, device).first->second};
 }
 

@@ -21,12 +21,14 @@ class RowPlacer {
  private:
   const Device& named_device(const std::string& name);
   Op in_a_dtype_of(const Device& device, const OpRow& row);
+  void point_out_assumed_network(const Device& device, const Op& op);
   PlacedOp place_on(const Device& device, const OpRow& row);
 
   const PlaceOptions& options_;
   std::map<std::string, Device> named_;
   std::map<const Device*, EstimatedRoofs> estimated_;
   std::set<std::string, std::less<>> told_of_dtype_;
+  std::set<std::string, std::less<>> told_of_network_;
 };
 
 }  // namespace roofline::detail

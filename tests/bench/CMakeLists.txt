@@ -16,3 +16,4 @@ endfunction()
 
 roofline_instruction_budget(place_gemm 300)
 roofline_instruction_budget(place_any_op 300)
+roofline_instruction_budget(predict_gemm 5000)

@@ -7,6 +7,7 @@ if(NOT CONFIG STREQUAL "GNU-Release")
 endif()
 
 # The benchmark named once_* calls the subject one time.
+set(ENV{LD_BIND_NOW} 1) # or the count would include the first call's symbol look-ups
 run(${valgrind} --quiet --tool=callgrind --callgrind-out-file=counts --toggle-collect=subjects::${SUBJECT}*
     ${PROGRAM} --benchmark_filter=^once_${SUBJECT}/)
 file(STRINGS ${SCRATCH}/counts totals REGEX "^totals: ")

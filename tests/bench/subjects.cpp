@@ -10,4 +10,8 @@ Result<Placement> place_any_op(const Device& device, const Op& op, const Conditi
   return place(device, op, conditions);
 }
 
+Result<Prediction> predict_gemm(const Device& device, const Gemm& op, const Conditions& conditions) {
+  return predict(device, op, conditions);
+}
+
 }  // namespace subjects

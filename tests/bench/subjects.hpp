@@ -9,5 +9,6 @@ using namespace roofline;
 
 Result<Placement> place_gemm(const Device& device, const Gemm& op, const Conditions& conditions);
 Result<Placement> place_any_op(const Device& device, const Op& op, const Conditions& conditions);
+Result<Prediction> predict_gemm(const Device& device, const Gemm& op, const Conditions& conditions);
 
 }  // namespace subjects

@@ -84,6 +84,7 @@ class Entry {
   constexpr Entry& link(std::string_view name, Bandwidth per_direction, Topology topology, int peers) {
     return set(device_.link, Link{name, per_direction, topology, peers});
   }
+  constexpr Entry& switch_reduces() { return set(device_.link.reduces, true); }
   constexpr Entry& pcie(int generation) { return set(device_.pcie_generation, generation); }
   constexpr Entry& watts(double power) { return set(device_.watts, power); }
 

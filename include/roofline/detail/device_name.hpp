@@ -9,7 +9,7 @@ namespace roofline::detail {
 
 /// A name is one of a product's models followed by any of its variant words, in any order. So
 /// "A100 80GB PCIe" finds its product, while "A100" is never an A10 and "H200 NVL" is not an H200.
-struct Product {
+struct CatalogName {
   const Device* device = nullptr;
   std::string_view models;    ///< space-separated, as `squeeze` writes them
   std::string_view variants;  ///< likewise: form factor, capacity, memory type
@@ -87,7 +87,7 @@ constexpr std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 /// How unlike a product a name is, for suggestions. A model that begins the name, or that the name
 /// begins, is nearer than one that is an edit away.
-constexpr std::size_t dissimilarity(std::string_view squeezed, const Product& product) {
+constexpr std::size_t dissimilarity(std::string_view squeezed, const CatalogName& product) {
   std::size_t least = 4 * edit_distance(squeezed, squeeze(product.device->id));
   for (std::string_view models = product.models; !models.empty();) {
     const std::string_view model = pop_word(models);

@@ -48,7 +48,7 @@ inline constexpr Device b200 =
     detail::sm100.product("b200", "NVIDIA B200")
     .chip("2 x GB100", "datacenter", 2024).sms(148).boost_mhz(1965).tensor_mhz(1856)
     .l2_mib(126.5).dram("HBM3e", 180, Bytes(191503138816)).bus_bits(7680).pin_gbit_per_s(7.992)
-    .link("NVLink 5", gb_per_s(900), Topology::switched, 7).pcie(5).watts(1000)
+    .link("NVLink 5", gb_per_s(900), Topology::switched, 7).switch_reduces().pcie(5).watts(1000)
     .source("Blackwell datasheet (HGX column); pytorch/ao pull 4002; PyTorch traces; OpenXLA device specs; "
             "aiconfigurator; open-gpu-kernel-modules")
     .estimated("tensor_mhz");
@@ -57,7 +57,7 @@ inline constexpr Device b300 =
     detail::sm103.product("b300", "NVIDIA B300 SXM6 AC")
     .chip("2 x GB110", "datacenter", 2025).sms(148).boost_mhz(2032).tensor_mhz(1856)
     .l2_mib(126.5).dram("HBM3e", 270, mib(275040)).bus_bits(7680).pin_gbit_per_s(7.992)
-    .link("NVLink 5", gb_per_s(900), Topology::switched, 7).pcie(6).watts(1100)
+    .link("NVLink 5", gb_per_s(900), Topology::switched, 7).switch_reduces().pcie(6).watts(1100)
     .source("Blackwell Ultra datasheet (HGX column); HGX product page; public benchmark reports; "
             "aiconfigurator; open-gpu-kernel-modules")
     .estimated("tensor_mhz dram_bus_bits dram_pin_gbit_per_s")
@@ -68,7 +68,7 @@ inline constexpr Device gb200 =
     detail::sm100.product("gb200", "NVIDIA GB200")
     .chip("2 x GB100", "datacenter", 2024).sms(152).boost_mhz(2062).tensor_mhz(2008)
     .l2_mib(129.25).dram("HBM3e", 186, Bytes(197897748480)).bus_bits(7936).pin_gbit_per_s(7.992)
-    .link("NVLink 5", gb_per_s(900), Topology::switched, 71).pcie(5).watts(1200)
+    .link("NVLink 5", gb_per_s(900), Topology::switched, 71).switch_reduces().pcie(5).watts(1200)
     .source("GB200 NVL72 product page; Blackwell datasheet; OpenXLA device specs; aiconfigurator; "
             "open-gpu-kernel-modules")
     .estimated("year tensor_mhz dram_bus_bits")
@@ -78,7 +78,7 @@ inline constexpr Device gb300 =
     detail::sm103.product("gb300", "NVIDIA GB300")
     .chip("2 x GB110", "datacenter", 2025).sms(152).boost_mhz(2070).tensor_mhz(2008)
     .l2_mib(129.25).dram("HBM3e", 279, Bytes(297021079552)).bus_bits(7936).pin_gbit_per_s(7.992)
-    .link("NVLink 5", gb_per_s(900), Topology::switched, 71).pcie(6).watts(1400)
+    .link("NVLink 5", gb_per_s(900), Topology::switched, 71).switch_reduces().pcie(6).watts(1400)
     .source("Blackwell Ultra datasheet (NVL72 column); stas00/ml-engineering; OpenXLA device specs; "
             "aiconfigurator; open-gpu-kernel-modules")
     .estimated("tensor_mhz dram_bus_bits")

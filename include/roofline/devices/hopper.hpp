@@ -37,7 +37,7 @@ inline constexpr Device h100_sxm =
     detail::sm90.product("h100-sxm", "NVIDIA H100 80GB HBM3")
     .chip("GH100", "datacenter", 2022).sms(132).base_mhz(1590).boost_mhz(1980).tensor_mhz(1830)
     .l2_mib(50).dram("HBM3", 80, Bytes(85018279936)).bus_bits(5120).pin_gbit_per_s(5.238)
-    .link("NVLink 4", gb_per_s(450), Topology::switched, 7).pcie(5).watts(700)
+    .link("NVLink 4", gb_per_s(450), Topology::switched, 7).switch_reduces().pcie(5).watts(700)
     .source("H100 whitepaper and datasheet; OpenXLA device specs; MT4G device dump; PyTorch traces; "
             "open-gpu-kernel-modules; TechPowerUp; Wikipedia")
     .third_party("base_mhz");
@@ -65,7 +65,7 @@ inline constexpr Device h200_sxm =
     detail::sm90.product("h200-sxm", "NVIDIA H200")
     .chip("GH100", "datacenter", 2024).sms(132).boost_mhz(1980).tensor_mhz(1830)
     .l2_mib(60).dram("HBM3e", 141, mib(143771)).bus_bits(6016).pin_gbit_per_s(6.402)
-    .link("NVLink 4", gb_per_s(450), Topology::switched, 7).pcie(5).watts(700)
+    .link("NVLink 4", gb_per_s(450), Topology::switched, 7).switch_reduces().pcie(5).watts(700)
     .source("H200 product page; public device logs; open-gpu-kernel-modules; TechPowerUp; Wikipedia")
     .third_party("dram_bus_bits dram_pin_gbit_per_s");
 
@@ -73,7 +73,7 @@ inline constexpr Device h800 =
     detail::sm90_h800.product("h800", "NVIDIA H800")
     .chip("GH100", "datacenter", 2023).sms(132).boost_mhz(1980).tensor_mhz(1830)
     .l2_mib(50).dram("HBM3", 80).bus_bits(5120).pin_gbit_per_s(5.238)
-    .link("NVLink 4", gb_per_s(200), Topology::switched, 7).pcie(5).watts(700)
+    .link("NVLink 4", gb_per_s(200), Topology::switched, 7).switch_reduces().pcie(5).watts(700)
     .source("deepseek-ai/FlashMLA tracker; reseller comparisons; open-gpu-kernel-modules; TechPowerUp; "
             "Wikipedia")
     .estimated("boost_mhz tensor_mhz dram_pin_gbit_per_s")
@@ -84,7 +84,7 @@ inline constexpr Device h20 =
     detail::sm90_h20.product("h20", "NVIDIA H20")
     .chip("GH100", "datacenter", 2024).sms(78).boost_mhz(1980).tensor_mhz(1830)
     .l2_mib(60).dram("HBM3", 96).bus_bits(6144).pin_gbit_per_s(5.238)
-    .link("NVLink 4", gb_per_s(450), Topology::switched, 7).pcie(5).watts(400)
+    .link("NVLink 4", gb_per_s(450), Topology::switched, 7).switch_reduces().pcie(5).watts(400)
     .source("open-gpu-kernel-modules; public device logs; RightNow-AI/AutoMegaKernel pull 3; press reports")
     .estimated("year boost_mhz dram_bus_bits dram_pin_gbit_per_s pcie_generation tensor_mhz")
     .third_party("link_gb_per_s watts")

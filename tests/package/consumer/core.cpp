@@ -15,5 +15,6 @@ static_assert(place(devices::t4, decode).error().code == ErrorCode::unsupported)
 int main() {
   const auto device = find_device("NVIDIA H100 80GB HBM3");
   const auto placement = place(*device, Op(decode));
-  return placement && placement->bound == Bound::memory ? 0 : 1;
+  const auto prediction = predict(*device, Op(decode));
+  return placement->bound == Bound::memory && prediction->time > placement->floor ? 0 : 1;
 }

@@ -1,0 +1,35 @@
+#pragma once
+
+// Fits the constants of predict() to timings. Link roofline::analysis.
+
+#include <filesystem>
+#include <roofline/calibration.hpp>
+#include <roofline/report.hpp>
+#include <vector>
+
+namespace roofline {
+
+struct FitOptions {
+  /// Finds each row's device. Its calibration is where the fit starts, and what it keeps for all else.
+  PlaceOptions place{};
+  /// Start from the models' initial values, and ignore the built-in constants.
+  bool from_scratch = false;
+  int folds = 5;
+};
+
+struct Fit {
+  Calibration calibration{};
+  /// The error by family and device: of the floor, before the fit, and after it on held-out rows.
+  Report report{};
+};
+
+/// Fits the constants of each family and architecture that the rows with a measured time cover.
+Result<Fit> calibrate(const std::vector<OpRow>& rows, const FitOptions& options = {});
+
+Result<Calibration> read_calibration(const Input& input);
+
+/// Writes JSON, whole or not at all, and returns the number of sets of constants in it. A path that
+/// ends in .hpp gets the header of built-in constants instead.
+Result<std::size_t> write_calibration(const Calibration& calibration, const std::filesystem::path& path);
+
+}  // namespace roofline

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <roofline/detail/fields.hpp>
+
+namespace roofline {
+namespace detail {
+
+enum class Exchange { all_reduce, all_gather, reduce_scatter, all_to_all };
+
+template <>
+struct Names<Exchange> {
+  static constexpr auto list = name_list("all_reduce", "all_gather", "reduce_scatter", "all_to_all");
+};
+
+template <Exchange Which>
+struct Collective {
+  std::int64_t ranks = required;
+  std::int64_t message_bytes = required;
+  DType dtype = DType::bf16;
+  bool backward = false;
+};
+
+/// A collective in the direction in which it runs.
+struct Transfer {
+  Exchange exchange;
+  double ranks;
+  double bytes;
+};
+
+/// The gradient of an all-gather is a reduce-scatter, and the other way round.
+template <Exchange Which>
+constexpr Transfer transfer_of(const Collective<Which>& op) {
+  Exchange exchange = Which;
+  if (op.backward && Which == Exchange::all_gather) exchange = Exchange::reduce_scatter;
+  if (op.backward && Which == Exchange::reduce_scatter) exchange = Exchange::all_gather;
+  return {exchange, real(op.ranks), real(op.message_bytes)};
+}
+
+template <class T>
+inline constexpr bool is_collective = false;
+template <Exchange Which>
+inline constexpr bool is_collective<Collective<Which>> = true;
+
+template <Exchange Which>
+struct Describe<Collective<Which>> {
+  using Op = Collective<Which>;
+  static constexpr std::string_view kind = to_string(Which);
+  static constexpr std::string_view summary = "collective, as one rank sees it";
+  static constexpr auto fields = std::make_tuple(
+      field("ranks", &Op::ranks, "devices that take part"),
+      field("message_bytes", &Op::message_bytes, "the larger buffer on one rank, as nccl-tests counts it"),
+      dtype_field<Op>, backward_field<Op>);
+
+  /// One rank's own memory traffic and its share of the sums. What crosses the links depends on them.
+  static constexpr Work count(const Op& op) {
+    Work work = no_work(op.dtype);
+    const auto [exchange, ranks, bytes] = transfer_of(op);
+    if (ranks < 2) return work;
+    const bool has_a_shard = exchange == Exchange::all_gather || exchange == Exchange::reduce_scatter;
+    work.stream(Bytes(bytes + (has_a_shard ? bytes / ranks : bytes)));
+    if (exchange == Exchange::all_reduce || exchange == Exchange::reduce_scatter) {
+      work.flops[Pipe::vector] = Flops(Bytes(bytes) / size_of(op.dtype) * (ranks - 1) / ranks);
+    }
+    return work;
+  }
+};
+
+}  // namespace detail
+
+/// Each of these is a struct of `ranks`, `message_bytes`, `dtype` and `backward`.
+using AllReduce = detail::Collective<detail::Exchange::all_reduce>;
+using AllGather = detail::Collective<detail::Exchange::all_gather>;
+using ReduceScatter = detail::Collective<detail::Exchange::reduce_scatter>;
+using AllToAll = detail::Collective<detail::Exchange::all_to_all>;
+
+}  // namespace roofline

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <roofline/enum.hpp>
+
+#include "failure.hpp"
+#include "text/strings.hpp"
+
+namespace roofline::detail {
+
+/// In any letter case. Refuses an unknown name.
+template <class Enum>
+Enum parse_enum(std::string_view text) {
+  const std::string name = canonical(text);
+  for (const Enum value : all<Enum>()) {
+    if (to_string(value) == name) return value;
+  }
+  refuse("{} is not one of {}", in_quotes(text), fmt::join(Names<Enum>::list, " "));
+}
+
+}  // namespace roofline::detail
