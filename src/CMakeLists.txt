@@ -1,4 +1,8 @@
 add_library(roofline_analysis STATIC
+  counters/arithmetic.cpp
+  counters/capture_file.cpp
+  counters/counters_report.cpp
+  counters/tensor_metrics.cpp
   fit/calibrate.cpp
   fit/calibration_file.cpp
   fit/error_report.cpp
@@ -41,7 +45,7 @@ roofline_use_json(roofline_analysis)
 roofline_use_utf8(roofline_analysis)
 
 if(ROOFLINE_CLI)
-  add_executable(roofline_cli cli/calibrate.cpp cli/common.cpp cli/devices.cpp cli/main.cpp cli/op.cpp cli/ops.cpp)
+  add_executable(roofline_cli cli/calibrate.cpp cli/common.cpp cli/counters.cpp cli/devices.cpp cli/main.cpp cli/op.cpp cli/ops.cpp)
   set_target_properties(roofline_cli PROPERTIES OUTPUT_NAME roofline RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   target_link_libraries(roofline_cli PRIVATE roofline::analysis)
   target_include_directories(roofline_cli PRIVATE .)

@@ -9,6 +9,7 @@ add_executable(roofline_tests
   cli_test.cpp
   collective_test.cpp
   conv_test.cpp
+  counters_test.cpp
   device_file_test.cpp
   device_test.cpp
   docs_test.cpp

@@ -25,6 +25,7 @@ struct Arguments {
 
 /// Each prints its results, or throws detail::Failure.
 void run_calibrate(const Arguments& arguments);
+void run_counters(const Arguments& arguments);
 void run_devices(const Arguments& arguments);
 void run_op(const Arguments& arguments);
 void run_ops(const Arguments& arguments);

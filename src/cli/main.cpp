@@ -121,6 +121,17 @@ Examples:
   roofline op gemm m=16 n=4096 k=4096 -d l40s --calibration mine.json)");
 }
 
+void add_counters(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "counters",
+                                  "Place kernels by the counters in an Nsight Compute CSV export", run_counters);
+  command.add_option("FILE", arguments.files, "The export; - is standard input")
+      ->required()
+      ->expected(1)
+      ->allow_extra_args(false);
+  command.footer(R"(Examples:
+  roofline counters examples/counters.csv -d h100-sxm)");
+}
+
 Style style_of_standard_output() {
   const auto variable = [](const char* name) {
     const char* value = std::getenv(name);
@@ -145,6 +156,7 @@ int run(int argc, char** argv) {
   add_op(app, arguments);
   add_ops(app, arguments);
   add_calibrate(app, arguments);
+  add_counters(app, arguments);
   app.footer(R"(Examples:
   roofline devices h100-sxm a100-sxm-80gb
   roofline op gemm m=8 n=4096 k=4096 -d h100-sxm

@@ -55,18 +55,20 @@ bool has_content(const std::string& cell) { return !cell.empty(); }
 
 }  // namespace
 
-CsvReader::CsvReader(Lines& lines, const IsHeader& is_header, std::string_view wanted, Warn warn)
-    : lines_(lines), warn_(std::move(warn)) {
+CsvReader::CsvReader(Lines& lines, Dialect dialect, Warn warn)
+    : lines_(lines), dialect_(std::move(dialect)), warn_(std::move(warn)) {
   std::size_t first_title = 0;
   std::string title;
-  while (lines_.number() < max_title_lines && lines_.next(line_, max_record_bytes)) {
+  while ((dialect_.is_log || lines_.number() < max_title_lines) && lines_.next(line_, max_record_bytes)) {
+    const bool is_log = dialect_.is_log && dialect_.is_log(line_);
     for (const char delimiter : {',', ';', '\t', '|'}) {
-      if (split_record(line_, delimiter, header_.cells) != Split::done || !is_header(header_.cells)) continue;
+      if (is_log || split_record(line_, delimiter, header_.cells) != Split::done || !dialect_.is_header(header_.cells))
+        continue;
       delimiter_ = delimiter;
       header_.line = lines_.number();
       if (header_.cells.size() > max_columns)
         refuse("{}: has more than {} columns", lines_.where(header_.line), max_columns);
-      if (first_title != 0) {
+      if (first_title != 0 && !dialect_.is_log) {
         tell(warn_, "{}: skipped {} and all else above the header on line {}", lines_.where(first_title), title,
              header_.line);
       }
@@ -79,7 +81,7 @@ CsvReader::CsvReader(Lines& lines, const IsHeader& is_header, std::string_view w
     }
   }
   if (first_title == 0) refuse("{}: is empty", lines_.file_name());
-  refuse("{}: found {} where a header with {} was expected", lines_.where(first_title), title, wanted);
+  refuse("{}: found {} where a header with {} was expected", lines_.where(first_title), title, dialect_.wanted);
 }
 
 /// "#1" can be a name, but "# text" and a line without cells are comments.
@@ -113,13 +115,17 @@ void CsvReader::read_cells(CsvRecord& record) {
 bool CsvReader::next(CsvRecord& record) {
   while (lines_.next(line_, max_record_bytes)) {
     record.line = lines_.number();
+    if (dialect_.is_log && dialect_.is_log(line_)) continue;
     if (is_comment()) {
       if (!std::exchange(told_of_comments_, true))
         tell(warn_, "{}: skipped this and any later # comment", lines_.where(record.line));
       continue;
     }
     read_cells(record);
-    if (std::equal(record.cells.begin(), record.cells.end(), header_.cells.begin(), header_.cells.end(), same_name)) {
+    if (dialect_.is_log && dialect_.is_header(record.cells)) {
+      header_ = record;
+    } else if (std::equal(record.cells.begin(), record.cells.end(), header_.cells.begin(), header_.cells.end(),
+                          same_name)) {
       tell(warn_, "{}: skipped a repeat of the header", lines_.where(record.line));
     } else if (std::any_of(record.cells.begin(), record.cells.end(), has_content)) {
       fit_to_header(record);
@@ -138,7 +144,8 @@ void CsvReader::fit_to_header(CsvRecord& record) {
            lines_.where(record.line), cells.size(), columns, in_quotes(cells.back()), in_quotes({&delimiter_, 1}));
   }
   const auto first_missing = header_.cells.begin() + static_cast<std::ptrdiff_t>(cells.size());
-  if (std::any_of(first_missing, header_.cells.end(), has_content) && !std::exchange(told_of_short_rows_, true)) {
+  if (!dialect_.is_log && std::any_of(first_missing, header_.cells.end(), has_content) &&
+      !std::exchange(told_of_short_rows_, true)) {
     tell(warn_, "{}: has {} cells but the header has {}; in such rows the rest are taken as empty",
          lines_.where(record.line), cells.size(), columns);
   }

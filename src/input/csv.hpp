@@ -16,10 +16,15 @@ struct CsvRecord {
 /// Splits a table into records. Finds the header below any title, and the delimiter from the header.
 class CsvReader {
  public:
-  using IsHeader = std::function<bool(const std::vector<std::string>& cells)>;
+  struct Dialect {
+    std::function<bool(const std::vector<std::string>& cells)> is_header;
+    std::string_view wanted;  ///< describes the header, for the message if there is none
+    /// Set for a table inside a program's log. Such lines are dropped without a word, wherever they
+    /// are; a later header replaces the first; and short rows are usual.
+    std::function<bool(std::string_view line)> is_log{};
+  };
 
-  /// `wanted` describes the header, for the message if there is none.
-  CsvReader(Lines& lines, const IsHeader& is_header, std::string_view wanted, Warn warn);
+  CsvReader(Lines& lines, Dialect dialect, Warn warn);
 
   [[nodiscard]] const CsvRecord& header() const { return header_; }
   [[nodiscard]] char delimiter() const { return delimiter_; }
@@ -33,6 +38,7 @@ class CsvReader {
   void fit_to_header(CsvRecord& record);
 
   Lines& lines_;
+  Dialect dialect_;
   Warn warn_;
   CsvRecord header_;
   char delimiter_ = ',';

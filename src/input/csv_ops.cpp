@@ -29,7 +29,7 @@ class CsvOps : public OpSource {
  public:
   CsvOps(std::unique_ptr<Lines> lines, const ReadOptions& options)
       : lines_(std::move(lines)),
-        csv_(*lines_, is_op_header, "an 'op' column and the ops' fields, such as op,m,n,k,", options.warn),
+        csv_(*lines_, {is_op_header, "an 'op' column and the ops' fields, such as op,m,n,k,"}, options.warn),
         numbers_(options.decimal_mark, csv_.delimiter(), "pass --decimal point or --decimal comma"),
         parser_(options.warn) {
     read_header();

@@ -19,6 +19,12 @@ class NumberReader {
   /// Once settled, it refuses a number that goes against how the earlier ones were read.
   void observe(std::string_view text, bool whole);
 
+  /// The mark that the numbers so far show, if they show just one.
+  [[nodiscard]] std::optional<DecimalMark> proven_mark() const {
+    if (saw_point_ == saw_comma_) return {};
+    return saw_point_ ? DecimalMark::point : DecimalMark::comma;
+  }
+
   /// Ends the observing, so that the same text cannot come to mean something else later in the file.
   void settle() { settled_ = true; }
 

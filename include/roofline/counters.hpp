@@ -1,0 +1,51 @@
+#pragma once
+
+// From hardware counters to a measured placement. Link roofline::analysis.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <roofline/report.hpp>
+#include <string>
+#include <vector>
+
+namespace roofline {
+
+/// Raw values by NVIDIA's metric names, such as "dram__bytes.sum", in bytes, seconds and hertz.
+using Metrics = std::map<std::string, double, std::less<>>;
+
+/// One launch of a kernel.
+struct KernelCounters {
+  std::int64_t id = 0;
+  std::string name{};
+  Metrics metrics{};
+};
+
+struct Capture {
+  std::vector<KernelCounters> kernels{};
+  std::string device_name{};  ///< empty where the capture does not say
+  std::string compute_capability{};
+};
+
+/// What the counters say that a kernel did. Whatever was not counted is absent, never zero.
+struct Counted {
+  std::optional<Seconds> time{};
+  Per<DType, std::optional<Flops>> vector_flops{};  ///< fp64, fp32 and fp16
+  std::optional<Flops> tensor_flops{};              ///< padding included
+  Per<Level, std::optional<Bytes>> bytes{};
+};
+
+Counted counted(const Metrics& metrics);
+
+/// The metrics that a full placement needs, on a chip of this compute capability, such as "9.0".
+/// For one that is not known, the tensor metrics are left out.
+std::vector<std::string> needed_metrics(std::string_view compute_capability);
+
+/// Reads the CSV that `ncu --csv` exports, long or wide.
+Result<Capture> read_counters(const Input& input, const Warn& warn = {});
+
+/// Each kernel's totals, and its placement on `device`, else on the device that the capture names.
+/// Warns with the metrics to collect if any are missing.
+Report report_counters(const Capture& capture, const std::optional<Device>& device = {}, const Warn& warn = {});
+
+}  // namespace roofline

@@ -1,0 +1,213 @@
+#include "counters/arithmetic.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "counters/tensor_metrics.hpp"
+#include "failure.hpp"
+
+namespace roofline::detail {
+namespace {
+
+using Number = std::optional<double>;
+
+constexpr double sector_bytes = 32;
+
+Number first_of(const Metrics& metrics, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    if (const auto found = metrics.find(name); found != metrics.end()) return found->second;
+  }
+  return {};
+}
+
+Number times(Number a, Number b) { return a && b ? Number(*a * *b) : Number(); }
+Number plus(Number a, Number b) { return a && b ? Number(*a + *b) : Number(); }
+Number either(Number a, Number b) { return a ? a : b; }
+
+/// Looks up totals, whether the capture has them whole or as rates.
+class Totals {
+ public:
+  explicit Totals(const Metrics& metrics)
+      : metrics_(metrics),
+        clock_(first_of(metrics, {"sm__cycles_elapsed.avg.per_second", "smsp__cycles_elapsed.avg.per_second",
+                                  "gpc__cycles_elapsed.avg.per_second", "SM Frequency"})),
+        cycles_(first_of(metrics, {"sm__cycles_elapsed.avg", "smsp__cycles_elapsed.avg", "gpc__cycles_elapsed.max",
+                                   "Elapsed Cycles"})),
+        seconds_(first_of(metrics, {"gpu__time_duration.sum", "gpu__time_duration.avg", "Duration"})) {
+    if (!seconds_ && cycles_ && clock_ > 0) seconds_ = *cycles_ / *clock_;
+    cycles_ = either(times(seconds_, clock_), cycles_);
+  }
+
+  [[nodiscard]] Number seconds() const { return seconds_; }
+
+  /// `counter` is a name without its ".sum".
+  [[nodiscard]] Number of(const std::string& counter) const {
+    const auto with = [&](const char* suffix) { return first_of(metrics_, {counter + suffix}); };
+    return either(with(".sum"),
+                  either(times(with(".sum.per_second"), seconds_), times(with(".sum.per_cycle_elapsed"), cycles_)));
+  }
+
+  /// Summed over the SMs or over their quarters, which comes to the same.
+  [[nodiscard]] Number of_sms(const std::string& counter) const {
+    return either(of("sm__" + counter), of("smsp__" + counter));
+  }
+
+  [[nodiscard]] Number instructions(std::string_view op) const {
+    return of_sms(fmt::format("sass_thread_inst_executed_op_{}_pred_on", op));
+  }
+
+  /// add + mul + 2 fma. Without the multiply-adds, most of the sum could be missing.
+  [[nodiscard]] Number flops(char precision, std::string_view suffix = {}) const {
+    const auto count = [&](const char* op) { return instructions(fmt::format("{}{}{}", precision, op, suffix)); };
+    return plus(times(count("fma"), 2), count("add").value_or(0) + count("mul").value_or(0));
+  }
+
+  [[nodiscard]] Number dram_bytes() const {
+    const auto both_ways = [&](const std::string& stem) { return plus(of(stem + "read"), of(stem + "write")); };
+    for (const Number bytes :
+         {of("dram__bytes"), both_ways("dram__bytes_"), both_ways("dram__bytes_op_"),
+          times(both_ways("dram__sectors_"), sector_bytes), times(both_ways("dram__sectors_op_"), sector_bytes)}) {
+      if (bytes) return bytes;
+    }
+    return times(first_of(metrics_, {"Memory Throughput"}), seconds_);
+  }
+
+  [[nodiscard]] Number cache_bytes(const std::string& unit) const {
+    return either(of(unit + "__t_bytes"), times(of(unit + "__t_sectors"), sector_bytes));
+  }
+
+  [[nodiscard]] std::vector<TensorCount> tensor_counts() const {
+    std::vector<TensorCount> counts;
+    for (const auto& entry : metrics_) {
+      const std::string counter = entry.first.substr(0, entry.first.find('.'));
+      const std::optional<TensorPath> path = parse_tensor_counter(counter);
+      if (const Number ops = path ? of(counter) : Number()) counts.push_back({*path, *ops});
+    }
+    return without_double_counting(counts);
+  }
+
+ private:
+  const Metrics& metrics_;
+  Number clock_;
+  Number cycles_;
+  Number seconds_;
+};
+
+template <class Quantity>
+std::optional<Quantity> as(Number number) {
+  return number ? std::optional(Quantity(*number)) : std::nullopt;
+}
+
+/// The longest that the arithmetic can have taken at its roofs, counted or not.
+Seconds most_compute_time(const Device& device, const Metrics& metrics, const Counted& c, Seconds counted_time) {
+  const Seconds unbounded(std::numeric_limits<double>::infinity());
+  const bool has_vector = c.vector_flops[DType::fp32].has_value();
+  if (c.tensor_flops && (has_vector || *c.tensor_flops > Flops())) return counted_time;
+
+  Seconds most = unbounded;
+  const Number tensor_instructions = Totals(metrics).of_sms("inst_executed_pipe_tensor");
+  if (has_vector && (tensor_instructions == 0 || tensor_cores(device) == 0)) return counted_time;
+  if (has_vector && tensor_instructions && architecture_of(device).generation < 9) {
+    // Before Hopper, no instruction takes longer than a 16 x 8 x 16 product in fp16.
+    most = std::max(counted_time, time_at(Flops(*tensor_instructions * 4096), peak(device, DType::fp16)));
+  }
+  // The SM throughput is that of its busiest unit, so no pipe was busier.
+  const Number busy_percent =
+      first_of(metrics, {"sm__throughput.avg.pct_of_peak_sustained_elapsed", "Compute (SM) Throughput"});
+  return busy_percent && c.time ? std::min(most, *c.time * (*busy_percent / 100)) : most;
+}
+
+}  // namespace
+
+bool is_used_metric(std::string_view name) {
+  static constexpr std::array<std::string_view, 11> parts{"__cycles_elapsed.",
+                                                          "gpu__time_duration.",
+                                                          "dram__bytes",
+                                                          "dram__sectors",
+                                                          "__t_bytes.",
+                                                          "__t_sectors.",
+                                                          "__sass_thread_inst_executed_op_",
+                                                          "__ops_path_tensor_",
+                                                          "__inst_executed_pipe_tensor.",
+                                                          "sm__throughput.avg.",
+                                                          "Throughput"};
+  return name == "Duration" || name == "Elapsed Cycles" || name == "SM Frequency" ||
+         std::any_of(parts.begin(), parts.end(),
+                     [&](std::string_view part) { return name.find(part) != std::string_view::npos; });
+}
+
+CountedPlacement place_counted(const Device& device, const Metrics& metrics) {
+  const Counted c = counted(metrics);
+  const auto vector_time = [&](DType dtype) {
+    return time_at(c.vector_flops[dtype].value_or(Flops()), vector_peak(device, dtype));
+  };
+  Per<Limiter, Seconds> time;
+  time[Limiter::vector] = std::max(vector_time(DType::fp64), vector_time(DType::fp32) + vector_time(DType::fp16));
+  for (const TensorCount& count : Totals(metrics).tensor_counts()) {
+    time[Limiter::tensor] += time_at(Flops(count.ops), tensor_roof(device, count.path));
+  }
+  for (const auto& [level, limiter] :
+       {std::pair{Level::l1, Limiter::l1}, {Level::l2, Limiter::l2}, {Level::dram, Limiter::dram}}) {
+    time[limiter] = time_at(c.bytes[level].value_or(Bytes()), bandwidth(device, level));
+  }
+
+  CountedPlacement placement;
+  for (const Limiter limiter : all<Limiter>()) {
+    if (time[limiter] > time[placement.limiter]) placement.limiter = limiter;
+  }
+  placement.floor = time[placement.limiter];
+  const Seconds compute = std::max(time[Limiter::tensor], time[Limiter::vector]);
+  if (!c.bytes[Level::dram]) return placement;
+  if (compute > Seconds() && compute == placement.floor) {
+    placement.bound = Bound::compute;
+  } else if (most_compute_time(device, metrics, c, compute) <= placement.floor) {
+    placement.bound = placement.floor > Seconds() ? Bound::memory : Bound::none;
+  }
+  return placement;
+}
+
+void tell_of_needed_metrics(const Warn& warn, std::string_view missing, std::string_view compute_capability) {
+  const bool is_known_chip = !tensor_types(compute_capability).empty();
+  tell(warn, "the capture lacks {}. For a full placement{}, collect: --metrics {}", missing,
+       is_known_chip ? fmt::format(" at compute capability {}", compute_capability)
+                     : " (pass -d to get the tensor metrics too)",
+       fmt::join(needed_metrics(compute_capability), ","));
+}
+
+}  // namespace roofline::detail
+
+namespace roofline {
+
+Counted counted(const Metrics& metrics) {
+  using namespace detail;
+  const Totals totals(metrics);
+  Counted c;
+  c.time = as<Seconds>(totals.seconds());
+  c.bytes = {as<Bytes>(totals.cache_bytes("l1tex")), as<Bytes>(totals.cache_bytes("lts")),
+             as<Bytes>(totals.dram_bytes())};
+
+  // A packed instruction works on two values. The half-precision ones always are.
+  c.vector_flops[DType::fp64] = as<Flops>(totals.flops('d'));
+  c.vector_flops[DType::fp32] = as<Flops>(plus(totals.flops('f'), 2 * totals.flops('f', "2").value_or(0)));
+  c.vector_flops[DType::fp16] = as<Flops>(times(totals.flops('h'), 2));
+
+  // Zero counts prove little if the kernel's own dtype may not be among them.
+  const std::vector<TensorCount> tensor = totals.tensor_counts();
+  const double ops =
+      std::accumulate(tensor.begin(), tensor.end(), 0.0, [](double sum, const auto& each) { return sum + each.ops; });
+  if (ops > 0 || covers_every_type(tensor)) c.tensor_flops = Flops(ops);
+  return c;
+}
+
+std::vector<std::string> needed_metrics(std::string_view compute_capability) {
+  std::vector<std::string> names{"gpu__time_duration.sum", "dram__bytes.sum", "lts__t_bytes.sum", "l1tex__t_bytes.sum"};
+  std::vector<std::string_view> ops{"dadd", "dmul", "dfma", "fadd", "fmul", "ffma", "hadd", "hmul", "hfma"};
+  if (compute_capability.starts_with("10.")) ops.insert(ops.end(), {"fadd2", "fmul2", "ffma2"});
+  for (const std::string_view op : ops)
+    names.push_back(fmt::format("smsp__sass_thread_inst_executed_op_{}_pred_on.sum", op));
+  for (const std::string_view type : detail::tensor_types(compute_capability))
+    names.push_back(fmt::format("sm__ops_path_tensor_src_{}.sum", type));
+  return names;
+}
+
+}  // namespace roofline

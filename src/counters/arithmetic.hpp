@@ -1,0 +1,22 @@
+#pragma once
+
+#include <roofline/counters.hpp>
+#include <roofline/predict.hpp>
+
+namespace roofline::detail {
+
+/// Whether the arithmetic reads this metric or label. A capture has thousands of others.
+bool is_used_metric(std::string_view name);
+
+/// The counted work under a device's roofs.
+struct CountedPlacement {
+  std::optional<Bound> bound{};  ///< absent where an uncounted pipe or level could change it
+  Limiter limiter = Limiter::none;
+  Seconds floor{};
+};
+
+CountedPlacement place_counted(const Device& device, const Metrics& metrics);
+
+void tell_of_needed_metrics(const Warn& warn, std::string_view missing, std::string_view compute_capability);
+
+}  // namespace roofline::detail
