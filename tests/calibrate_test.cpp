@@ -39,6 +39,8 @@ TEST_F(Calibrate, LearnsANewArchitectureAndLeavesTheOthers) {
   EXPECT_FALSE(predict(device, backward(unseen), {}, fit.calibration)->calibrated);
   EXPECT_EQ(predict(devices::h100_sxm, unseen, {}, fit.calibration)->time, predict(devices::h100_sxm, unseen)->time);
 
+  EXPECT_EQ(predict(devices::mi355x, unseen, {}, fit.calibration)->time, predict(devices::mi355x, unseen)->time);
+
   ASSERT_EQ(*write_calibration(fit.calibration, folder / "mine.json"), 1U);
   const Prediction reread = *predict(device, unseen, {}, *read_calibration(folder / "mine.json"));
   EXPECT_EQ(std::tuple(reread.time, reread.low, reread.high, reread.calibrated),
@@ -52,6 +54,40 @@ TEST_F(Calibrate, AnUnlistedArchitectureGoesByItsOwnName) {
   EXPECT_TRUE(predict(own, Gemm{.m = 64, .n = 64, .k = 64}, {}, fit.calibration)->calibrated);
 }
 
+TEST_F(Calibrate, ChangesOnlyTheCasesThatWereTimedAndKeepsEarlierFits) {
+  const Device& h100 = devices::h100_sxm;
+  const Gemm plain{.m = 16, .n = 14336, .k = 4096};
+  Gemm quantised = plain;
+  quantised.weight_dtype = DType::int4;
+  const auto slower = [&](const Op& op) { return 1.5 * predict(h100, op)->time; };
+  const auto fit_to = [&](const Op& op, const Calibration& start) {
+    return calibrate({OpRow{.op = op, .conditions = {.measured = slower(op)}}},
+                     {.place = {.devices = {h100}, .calibration = start}})
+        ->calibration;
+  };
+  const Calibration both = fit_to(backward(plain), fit_to(quantised, {}));
+  EXPECT_NEAR(predict(h100, quantised, {}, both)->time / slower(quantised), 1, 0.1);
+  EXPECT_NEAR(predict(h100, backward(plain), {}, both)->time / slower(backward(plain)), 1, 0.1);
+  EXPECT_FALSE(predict(h100, quantised, {}, both)->calibrated);  // one row is too few
+  EXPECT_EQ(predict(h100, plain, {}, both)->time, predict(h100, plain)->time);
+}
+
+TEST_F(Calibrate, AHeldOutDeviceHasNoPartInItsOwnPrediction) {
+  // Two devices of one architecture, timed in different dtypes; the second is three times too slow.
+  std::vector<OpRow> rows;
+  for (int i = 1; i <= 24; ++i) {
+    const bool is_slow = i % 2 == 0;
+    const Add op{.rows = 8192, .cols = std::int64_t{1024} * i, .dtype = is_slow ? DType::fp32 : DType::bf16};
+    const Device& device = is_slow ? devices::h200_sxm : devices::h100_sxm;
+    rows.push_back({.op = op,
+                    .device = device.id.c_str(),
+                    .conditions = {.measured = place(device, op)->floor * (is_slow ? 3.6 : 1.2)}});
+  }
+  const auto errors = as_json(calibrate(rows, {.from_scratch = true, .folds = 2})->report)["errors"];
+  EXPECT_NEAR(errors[0]["new_device_error"], 2, 0.2);
+  EXPECT_NEAR(errors[1]["new_device_error"], 2.0 / 3, 0.05);
+}
+
 TEST_F(Calibrate, KeepsConstantsPhysicalWhateverTheTimings) {
   std::vector<OpRow> rows = invented_timings(devices::l4);
   rows.resize(6);
@@ -60,6 +96,7 @@ TEST_F(Calibrate, KeepsConstantsPhysicalWhateverTheTimings) {
   const Fit fit = *calibrate(rows, {.place = {{devices::l4}, warnings.sink()}});
   EXPECT_THAT(warnings.all, testing::Contains(HasSubstr("too few rows")));
   EXPECT_THAT(warnings.all, testing::Contains(HasSubstr("faster than the floor")));
+  EXPECT_THAT(warnings.all, testing::Contains(HasSubstr("the error goes from")));
   ASSERT_TRUE(write_calibration(fit.calibration, folder / "mine.json"));
   const auto constants = nlohmann::json::parse(contents_of(folder / "mine.json"))["calibration"][0]["constants"];
   EXPECT_LE(constants["peak_share"], 1);

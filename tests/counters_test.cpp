@@ -85,6 +85,7 @@ TEST(CountedPlacement, UncountedWorkLeavesTheBoundOpenUnlessItIsKnownToBeSmall) 
   EXPECT_TRUE(placed_on_a100(metrics)["bound"].is_null());
   metrics["Compute (SM) Throughput"] = 20;
   EXPECT_EQ(placed_on_a100(metrics)["bound"], "memory");
+  EXPECT_TRUE(placed_on_a100(metrics)["dram_intensity"].is_null());
 }
 
 class CaptureCsv : public testing::Test {
@@ -133,6 +134,12 @@ TEST_F(CaptureCsv, JoinedRunsAreOneKernel) {
   EXPECT_EQ(capture.kernels[0].metrics.at("dram__bytes.sum"), 7000);
   EXPECT_THAT(capture.kernels[1].metrics, IsEmpty());
   EXPECT_THAT(warnings.all, ElementsAre(HasSubstr("reported an error")));
+}
+
+TEST_F(CaptureCsv, AsASpreadsheetSavesIt) {
+  const Capture capture = *read("metric value;kernel name;id;metric unit;metric name\n2,5;k;4,0;us;Duration\n");
+  EXPECT_EQ(capture.kernels.at(0).id, 4);
+  EXPECT_DOUBLE_EQ(capture.kernels[0].metrics.at("Duration"), 2.5e-6);
 }
 
 TEST_F(CaptureCsv, AWideCaptureCanNameItsDevice) {

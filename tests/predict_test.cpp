@@ -40,7 +40,7 @@ TEST(Predict, TilesAreReadAgainFromL2) {
   const Prediction p = *predict(devices::a100_sxm_80gb, large_gemm);
   // With tiles of 128 x 256, each operand is loaded 8192 / 128 or 8192 / 256 times.
   EXPECT_DOUBLE_EQ(p.levels[Level::l2].traffic.value(), (64 + 32 + 1) * 8192.0 * 8192 * 2);
-  EXPECT_GT(p.levels[Level::l1].traffic, p.levels[Level::l2].traffic);
+  EXPECT_GE(p.levels[Level::l1].traffic, p.levels[Level::l2].traffic);
   EXPECT_GT(p.levels[Level::dram].intensity, p.levels[Level::l2].intensity);
   EXPECT_GE(p.levels[Level::dram].traffic.value(), bytes_of(large_gemm));
   EXPECT_NEAR(p.levels[Level::dram].traffic / *p.levels[Level::dram].time / gb_per_s(2039), 1, 0.001);
@@ -57,6 +57,26 @@ TEST(Predict, FewOutputsAreSpreadBySplittingTheSum) {
   EXPECT_LT(predicted_us(devices::a100_sxm_80gb, Gemm{.m = 16, .n = 64, .k = 1 << 20}), 250);
   const Attention one_head{.heads = 8, .q_len = 1, .head_dim = 128, .kv_heads = 1, .kv_len = 131072};
   EXPECT_LT(predicted_us(devices::h100_sxm, one_head), 100);
+}
+
+TEST(Predict, OneMoreQueryIsNoCliff) {
+  const auto chunk = [](int queries) {
+    return predicted_us(
+        devices::b200,
+        Attention{.heads = 32, .q_len = queries, .head_dim = 128, .kv_heads = 8, .kv_len = 131072, .causal = true});
+  };
+  EXPECT_LT(chunk(65), 2 * chunk(64));
+}
+
+TEST(Predict, ANarrowPipeIsEasilyFed) {
+  const Gemm doubles{.m = 8192, .n = 8192, .k = 8192, .dtype = DType::fp64};
+  EXPECT_GT(place(devices::l40s, doubles)->floor / predict(devices::l40s, doubles)->time, 0.9);
+}
+
+TEST(Predict, ADeviceWithoutAnL2SizeStillGetsATime) {
+  Device bare = devices::h100_sxm;
+  bare.l2.size = {};
+  EXPECT_TRUE(std::isfinite(predicted_us(bare, Custom{.flops = 1e9, .bytes = 0}, {.cache = Cache::warm})));
 }
 
 TEST(Predict, UnalignedRowsAreSlow) {
@@ -94,6 +114,9 @@ TEST(Predict, CasesWithoutTimingsSaySoAndHaveAWiderRange) {
   EXPECT_TRUE(predict(devices::h100_sxm, large_gemm)->calibrated);
   EXPECT_TRUE(predict(devices::h200_sxm, large_gemm)->calibrated);
   expect_uncalibrated(devices::mi300x, large_gemm);
+  expect_uncalibrated(devices::l4, AllReduce{.ranks = 8, .message_bytes = 1 << 20});
+  expect_uncalibrated(devices::h100_sxm, SwiGlu{.rows = 1, .cols = 10'000'000});
+  expect_uncalibrated(devices::a100_sxm_80gb, Softmax{.rows = 8192, .cols = 8192});  // timed in fp32 alone
   expect_uncalibrated(devices::rtx_4090, large_gemm);
   expect_uncalibrated(devices::h100_sxm, backward(large_gemm));
   expect_uncalibrated(devices::h100_sxm, Gemm{.m = 8192, .n = 8192, .k = 8192, .dtype = DType::fp8});

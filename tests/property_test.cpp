@@ -60,7 +60,8 @@ TEST(Property, TheBoundIsTheSideOfTheRidgeThatTheIntensityLiesOn) {
 inline bool is_sound(const Prediction& p, const Placement& floor) {
   bool sound = floor.floor <= p.low && p.low <= p.time && p.time <= p.high && std::isfinite(p.high.value());
   for (const Level level : all<Level>()) {
-    sound = sound && p.levels[level].traffic >= Bytes() && std::isfinite(p.levels[level].traffic.value());
+    sound =
+        sound && p.levels[level].traffic >= Bytes() && p.levels[level].time.value_or(Seconds()) <= p.time * rounding;
   }
   return sound && (p.limiter == Limiter::none) == (floor.bound == Bound::none);
 }

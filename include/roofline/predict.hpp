@@ -92,16 +92,33 @@ class Estimate {
   static constexpr double for_another_case = 1.2;
   static constexpr double launch_doubt = 0.4;
 
-  void add(const Kernel& kernel, const Fitted& fitted, Family family, Traits traits) {
-    const Traits untimed = traits.without(fitted.traits);
-    const bool is_foreign = fitted.architecture != machine_.architecture.name ||
-                            (family != Family::rowwise && family != Family::collective && machine_.tensor_width < 1);
+  /// Whether the device is unlike those that its architecture's constants were fitted on.
+  [[nodiscard]] bool is_unusual(Family family, Traits traits) const {
+    const Device& device = machine_.device;
+    if (family == Family::collective) return traits.any_of(Trait::pcie);  // it depends on the host
+    if (family == Family::rowwise) return false;
+    const bool has_other_clocks = device.category == "consumer" || device.category == "workstation";
+    return has_other_clocks || machine_.pipe_width < 1 || !(device.watts > 0);
+  }
+
+  void add(Kernel kernel, const Fitted& fitted, Family family, Traits traits) {
     const bool is_new_device = !fitted.was_timed_on(machine_.device.id);
-    const bool is_new_case = fitted.family != family || untimed.any_of(widening_traits);
-    const double for_device = is_foreign ? for_another_architecture[family] : for_another_device;
-    const double widening = (is_new_device ? for_device : 1) * (is_new_case ? for_another_case : 1);
-    const double doubt_us = untimed.any_of(timing_traits) ? launch_doubt * kernel.launch_us : 0;
-    calibrated_ = calibrated_ && !(is_foreign && is_new_device) && !is_new_case;
+    const bool is_foreign = fitted.rows < Fitted::enough_rows || fitted.architecture != machine_.architecture.name ||
+                            (is_new_device && is_unusual(family, traits));
+    const bool is_new_case = fitted.family != family || fitted.cases.differences(traits) > 0;
+    const double for_device = is_foreign ? for_another_architecture[family] : is_new_device ? for_another_device : 1;
+    const double widening = for_device * (is_new_case ? for_another_case : 1);
+    const double doubt_us =
+        traits.without(fitted.cases.any()).any_of(timing_traits) ? launch_doubt * kernel.launch_us : 0;
+    calibrated_ = calibrated_ && !is_foreign && !is_new_case;
+
+    // No level's traffic passes faster than its full bandwidth allows.
+    for (const Level level : {Level::l1, Level::l2}) {
+      double& wait_us = kernel.wait_us[level == Level::l1 ? Limiter::l1 : Limiter::l2];
+      const double least_us = in_us(time_at(Bytes(kernel.bytes[level]), bandwidth(machine_.device, level)));
+      wait_us = std::max(wait_us, least_us);
+      kernel.busy_us = std::max(kernel.busy_us, least_us);
+    }
 
     const double time_us = kernel.busy_us + kernel.launch_us;
     time_us_ += time_us;

@@ -116,9 +116,8 @@ void add_calibrate(CLI::App& app, Arguments& arguments) {
   command.footer(R"(Give each row the timing (kernel, graph, eager) and cache (cold, warm) that it was measured with.
 
 Examples:
-  printf 'op,m,n,k,measured_us\ngemm,8,4096,4096,61\ngemm,8,8192,8192,230\n' > times.csv
-  roofline calibrate times.csv -d l40s -o mine.json
-  roofline op gemm m=16 n=4096 k=4096 -d l40s --calibration mine.json)");
+  roofline calibrate examples/timings.csv -d mi300x -o mine.json
+  roofline op gemm m=16 n=4096 k=4096 -d mi300x --calibration mine.json)");
 }
 
 void add_counters(CLI::App& app, Arguments& arguments) {

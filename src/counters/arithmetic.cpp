@@ -157,10 +157,12 @@ CountedPlacement place_counted(const Device& device, const Metrics& metrics) {
   }
   placement.floor = time[placement.limiter];
   const Seconds compute = std::max(time[Limiter::tensor], time[Limiter::vector]);
+  const Seconds most_compute = most_compute_time(device, metrics, c, compute);
+  placement.has_main_flops = most_compute <= 1.1 * compute;
   if (!c.bytes[Level::dram]) return placement;
   if (compute > Seconds() && compute == placement.floor) {
     placement.bound = Bound::compute;
-  } else if (most_compute_time(device, metrics, c, compute) <= placement.floor) {
+  } else if (most_compute <= placement.floor) {
     placement.bound = placement.floor > Seconds() ? Bound::memory : Bound::none;
   }
   return placement;

@@ -13,6 +13,7 @@ struct CountedPlacement {
   std::optional<Bound> bound{};  ///< absent where an uncounted pipe or level could change it
   Limiter limiter = Limiter::none;
   Seconds floor{};
+  bool has_main_flops = false;  ///< the uncounted arithmetic is small beside the counted
 };
 
 CountedPlacement place_counted(const Device& device, const Metrics& metrics);

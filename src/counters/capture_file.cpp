@@ -29,15 +29,16 @@ double unit_scale(std::string_view unit) {
          (slash == std::string_view::npos ? 1 : simple_unit_scale(unit.substr(slash + 1)));
 }
 
-/// Cells are found by their column's name, as the columns vary with the version and the options.
-std::string_view cell_under(std::string_view heading, const CsvRecord& header, const CsvRecord& record) {
-  const auto column =
-      static_cast<std::size_t>(std::find(header.cells.begin(), header.cells.end(), heading) - header.cells.begin());
-  return column < header.cells.size() && column < record.cells.size() ? std::string_view(record.cells[column]) : "";
+/// Columns are found by name, as they vary with the version and the options. Past the end if there is none.
+std::size_t column_of(const std::vector<std::string>& headings, std::string_view wanted) {
+  const auto is_it = [&](const std::string& heading) {
+    return heading.size() == wanted.size() && canonical(heading) == canonical(wanted);
+  };
+  return static_cast<std::size_t>(std::find_if(headings.begin(), headings.end(), is_it) - headings.begin());
 }
 
-bool has_column(const std::vector<std::string>& cells, std::string_view heading) {
-  return std::find(cells.begin(), cells.end(), heading) != cells.end();
+bool has_column(const std::vector<std::string>& headings, std::string_view wanted) {
+  return column_of(headings, wanted) < headings.size();
 }
 
 class CaptureFile {
@@ -53,6 +54,7 @@ class CaptureFile {
             warn) {}
 
   Capture read() {
+    id_is_first_ = column_of(csv_.header().cells, "ID") == 0;
     for (CsvRecord record; csv_.next(record);) at(lines_.where(record.line), [&] { read_record(record); });
 
     // Numbers are read last, when all of them have shown the decimal mark of the user's locale.
@@ -77,28 +79,31 @@ class CaptureFile {
     std::size_t line;
   };
 
-  /// The profiler and the program both print among the rows, which start with their ID.
+  /// The profiler and the program both print among the rows, which start with a quote or with their ID.
   bool is_log(std::string_view line) {
     if (line.starts_with("==ERROR==") && !std::exchange(told_of_errors_, true)) {
       tell(warn_, "{}: the profiler reported an error, so kernels may be missing", lines_.where(lines_.number()));
     }
-    if (line.starts_with('"')) line.remove_prefix(1);
-    const std::size_t id_end = line.starts_with("ID") ? 2 : line.find_first_not_of("0123456789");
-    return id_end != std::string_view::npos && std::string_view("\",;\t").find(line[id_end]) == std::string_view::npos;
+    if (line.starts_with("==")) return true;
+    const std::size_t id_end = line.starts_with("ID") ? 2 : line.find_first_not_of("0123456789.");
+    return id_is_first_ && id_end < line.size() &&
+           std::string_view("\",;\t").find(line[id_end]) == std::string_view::npos;
   }
 
   void read_record(const CsvRecord& record) {
     const CsvRecord& header = csv_.header();
-    const auto cell = [&](std::string_view heading) { return cell_under(heading, header, record); };
+    const auto cell = [&](std::string_view heading) {
+      const std::size_t column = column_of(header.cells, heading);
+      return column < record.cells.size() ? std::string_view(record.cells[column]) : "";
+    };
     const bool is_long = has_column(header.cells, "Metric Name");
     if (!is_long && cell("ID").empty()) {
       units_ = record;
       return;
     }
-    const auto last_needed =
-        is_long ? std::find(header.cells.begin(), header.cells.end(), "Metric Value") : header.cells.end() - 1;
-    if (static_cast<std::ptrdiff_t>(record.cells.size()) <= last_needed - header.cells.begin() &&
-        (!is_long || !cell("Metric Name").empty() || cell("Kernel Name").empty())) {
+    const bool is_advice = is_long && cell("Metric Name").empty() && !cell("Kernel Name").empty();
+    const std::size_t needed = is_long ? column_of(header.cells, "Metric Value") + 1 : header.cells.size();
+    if (record.cells.size() < needed && !is_advice) {
       refuse("the row ends after {} of {} cells; is the file cut off?", record.cells.size(), header.cells.size());
     }
 
@@ -146,6 +151,7 @@ class CaptureFile {
   }
 
   const Warn& warn_;
+  bool id_is_first_ = false;
   bool told_of_errors_ = false;
   bool told_of_devices_ = false;
   Lines lines_;

@@ -25,7 +25,7 @@ struct CountedKernel {
   }
 
   /// A tensor kernel's vector work alone would give a misleading intensity.
-  [[nodiscard]] bool has_its_main_flops() const { return flops() && (counts.tensor_flops || placement.bound); }
+  [[nodiscard]] bool has_its_main_flops() const { return flops() && (counts.tensor_flops || placement.has_main_flops); }
 };
 
 template <class Quantity>

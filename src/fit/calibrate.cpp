@@ -16,8 +16,6 @@ using Rows = std::vector<Timed*>;
 
 /// Twenty constants gain nothing from more rows than this, so a fit takes an even sample.
 constexpr std::size_t most_rows_per_fit = 2500;
-/// Below this many held-out rows, their percentiles say too little to set the range.
-constexpr std::size_t fewest_rows_for_a_range = 20;
 
 template <class Predicate>
 Rows rows_where(const Rows& rows, Predicate keep) {
@@ -32,7 +30,7 @@ void remove_like(Calibration& calibration, const Fitted& fitted) {
   std::erase_if(CalibrationAccess::own(calibration), [&](const Fitted& other) { return fitted.replaces(other); });
 }
 
-/// Puts the constants first, in place of any for the same family and architecture.
+/// Puts the constants first, in place of any that they leave nothing to do.
 Calibration with_constants(Calibration calibration, const Fitted& fitted) {
   remove_like(calibration, fitted);
   std::vector<Fitted>& own = CalibrationAccess::own(calibration);
@@ -60,21 +58,22 @@ class GroupFit {
     }
     set_range(whole, by_fold, warn);
     for (auto& [fitted, rows] : by_fold) predict_into(&Timed::new_shape, with_range_of(whole, fitted, start_), rows);
+    point_out_a_poor_fit(whole, warn);
     return whole;
   }
 
   /// Predicts each device's rows as if it had never been timed, with `all_fitted` to borrow from.
   void hold_out_devices(const Fitted& whole, const Calibration& all_fitted, bool from_scratch) const {
+    Calibration others = all_fitted;
+    remove_like(others, whole);
     const std::set<std::string_view> ids = device_ids(rows_);
     if (ids.size() > 1) {
       for (const std::string_view id : ids) {
         const auto [fitted, rows] = hold_out([&](const Timed* row) { return row->device->id == id; });
-        predict_into(&Timed::new_device, with_range_of(whole, fitted, all_fitted), rows);
+        predict_into(&Timed::new_device, with_range_of(whole, fitted, others), rows);
       }
       for (Timed* row : rows_) row->has_sibling = true;
     } else if (from_scratch) {
-      Calibration others = all_fitted;
-      remove_like(others, whole);
       predict_into(&Timed::new_device, others, rows_);
     }
   }
@@ -86,23 +85,29 @@ class GroupFit {
     return ids;
   }
 
-  /// The constants in use so far. If they are this architecture's own, their timings still count.
+  /// The constants that the commonest case has used so far.
   [[nodiscard]] Fitted make_prior() const {
-    const Timed& first = *rows_.front();
-    const Architecture architecture = architecture_of(*first.device);
-    Fitted prior(first.family, architecture.name);
-    const Fitted* nearest = CalibrationAccess::nearest(start_, first.family, architecture, first.traits);
-    if (nearest != nullptr && nearest->architecture == architecture.name) return *nearest;
-    if (nearest != nullptr) prior.constants = nearest->constants;
+    std::map<Traits, int> counts;
+    for (const Timed* row : rows_) ++counts[row->traits];
+    const auto commonest =
+        std::max_element(counts.begin(), counts.end(), [](auto& a, auto& b) { return a.second < b.second; });
+    const Architecture architecture = architecture_of(*rows_.front()->device);
+    Fitted prior(rows_.front()->family, architecture.name);
+    const Family family = prior.family == Family::convolution ? Family::gemm : prior.family;
+    if (const Fitted* nearest = CalibrationAccess::nearest(start_, family, architecture, commonest->first)) {
+      prior.constants = nearest->constants;
+    }
     return prior;
   }
 
   [[nodiscard]] Fitted fit(const Rows& rows) const {
     Fitted fitted = prior_;
-    for (const Timed* row : rows) fitted.traits = fitted.traits.with(row->traits);
-    for (const std::string_view id : device_ids(rows)) {
-      if (!fitted.was_timed_on(id)) fitted.devices.append(fitted.devices.empty() ? "" : " ").append(id);
-    }
+    fitted.rows = static_cast<int>(rows.size());
+    std::set<Traits> cases;
+    for (const Timed* row : rows) cases.insert(row->traits);
+    for (const Traits traits : cases) fitted.cases.add(traits);
+    for (const std::string_view id : device_ids(rows))
+      fitted.devices.append(fitted.devices.empty() ? "" : " ").append(id);
 
     const Terms terms = terms_of(fitted.family);
     std::vector<Unknown> unknowns;
@@ -142,14 +147,31 @@ class GroupFit {
       for (const Timed* row : rows)
         ratios.push_back(*row->conditions.measured / predict_timed(*row, wiring_, calibration).time);
     }
-    if (ratios.size() < fewest_rows_for_a_range) {
-      tell(warn, "{} on {}: too few rows and shapes to measure the range, so it stays as it was",
+    if (ratios.size() < Fitted::enough_rows) {
+      tell(warn, "{} on {}: too few rows or shapes to measure the range, so the fit is used but counts as uncalibrated",
            to_string(whole.family), printable(whole.architecture));
+      whole.rows = std::min(whole.rows, Fitted::enough_rows - 1);
       return;
     }
     std::sort(ratios.begin(), ratios.end());
     whole.low = four_digits(std::clamp(ratios[ratios.size() / 10], 1e-3, 1.0));
     whole.high = four_digits(std::clamp(ratios[ratios.size() * 9 / 10], 1.0, 1e3));
+  }
+
+  void point_out_a_poor_fit(const Fitted& whole, const Warn& warn) const {
+    constexpr double poor = 0.3;
+    const Calibration fitted = with_constants(start_, whole);
+    double before = 0;
+    double after = 0;
+    for (const Timed* row : rows_) {
+      const double after_us = in_us(row->new_shape ? row->new_shape->time : predict_timed(*row, wiring_, fitted).time);
+      before += std::abs(row->before_us / row->measured_us() - 1) / static_cast<double>(rows_.size());
+      after += std::abs(after_us / row->measured_us() - 1) / static_cast<double>(rows_.size());
+    }
+    if (after <= poor && after <= before + 0.005) return;
+    tell(warn, "{} on {}: the error goes from {:.1f}% to {:.1f}%; {}", to_string(whole.family),
+         printable(whole.architecture), 100 * before, 100 * after,
+         after > poor ? "check the times' unit, timing and cache" : "the constants in use were better");
   }
 
   static Calibration with_range_of(const Fitted& whole, Fitted fitted, const Calibration& base) {
@@ -182,15 +204,14 @@ Fit fit_rows(const std::vector<OpRow>& rows, const FitOptions& options) {
   }
   Calibration result = start;
   std::vector<std::pair<GroupFit, Fitted>> fits;
-  for (const auto& [key, group] : groups) {
-    const GroupFit fit(group, start, wiring);
+  for (auto group = groups.rbegin(); group != groups.rend(); ++group) {  // each goes in front, so they end up in order
+    const GroupFit fit(group->second, start, wiring);
     result = with_constants(result, fits.emplace_back(fit, fit.run(options.folds, options.place.warn)).second);
   }
   for (const auto& [fit, fitted] : fits) fit.hold_out_devices(fitted, result, options.from_scratch);
 
   Fit fit{{}, report_errors(timings)};
   CalibrationAccess::own(fit.calibration) = CalibrationAccess::own(result);
-  std::reverse(CalibrationAccess::own(fit.calibration).begin(), CalibrationAccess::own(fit.calibration).end());
   return fit;
 }
 

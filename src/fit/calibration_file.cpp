@@ -12,12 +12,18 @@
 namespace roofline::detail {
 namespace {
 
-std::string trait_names(Traits traits) {
+std::string case_name(Traits traits) {
   std::vector<std::string_view> names;
   for (const Trait trait : all<Trait>()) {
     if (traits.any_of(trait)) names.push_back(to_string(trait));
   }
-  return fmt::format("{}", fmt::join(names, " "));
+  return fmt::format("{}", fmt::join(names, "+"));
+}
+
+std::string case_names(const Cases& cases, std::string_view separator) {
+  std::vector<std::string> names;
+  for (const Traits traits : cases) names.push_back(case_name(traits));
+  return fmt::format("{}", fmt::join(names, separator));
 }
 
 std::string string_literal(std::string_view text) {
@@ -45,12 +51,13 @@ std::string as_json_file(const std::vector<Fitted>& sets) {
     entries.push_back(fmt::format(R"(
     {{
       "family": "{}", "architecture": {}, "devices": {},
-      "timed": "{}", "low": {}, "high": {},
+      "timed": "{}", "rows": {}, "low": {}, "high": {},
       "constants": {{{}
       }}
     }})",
                                   to_string(f.family), string_literal(f.architecture), string_literal(f.devices),
-                                  trait_names(f.traits), f.low, f.high, constant_lines(f, R"("{}": {})", "        ")));
+                                  case_names(f.cases, " "), f.rows, f.low, f.high,
+                                  constant_lines(f, R"("{}": {})", "        ")));
   }
   return fmt::format("{{\n  \"schema\": {},\n  \"calibration\": [{}\n  ]\n}}\n", json_schema, fmt::join(entries, ","));
 }
@@ -69,9 +76,9 @@ inline constexpr std::array<Fitted, {}> built_in{{{{
 )",
                                  sets.size());
   for (const Fitted& f : sets) {
-    text += fmt::format("    {{Family::{}, {}, {},\n     \"{}\", {}, {}, {{{}}}}},\n", to_string(f.family),
-                        string_literal(f.architecture), string_literal(f.devices), trait_names(f.traits), f.low, f.high,
-                        constant_lines(f, R"({{"{}", {}}})", "        "));
+    text += fmt::format("    {{Family::{}, {}, {},\n     \"{}\", {}, {}, {}, {{{}}}}},\n", to_string(f.family),
+                        string_literal(f.architecture), string_literal(f.devices), case_names(f.cases, " \"\n     \""),
+                        f.rows, f.low, f.high, constant_lines(f, R"({{"{}", {}}})", "        "));
   }
   return text + "}};\n\n}  // namespace roofline::detail\n// clang-format on\n";
 }
@@ -81,16 +88,18 @@ class CalibrationEntry {
   CalibrationEntry(const Lines& lines, const Json& entry) : lines_(lines), entry_(entry) {}
 
   [[nodiscard]] Fitted read() const {
-    check_keys(entry_, {"family", "architecture", "devices", "timed", "low", "high", "constants"});
+    check_keys(entry_, {"family", "architecture", "devices", "timed", "rows", "low", "high", "constants"});
     Fitted fitted(family(), member(entry_, "architecture").text);
     fitted.devices = member(entry_, "devices").text;
     const Json& timed = member(entry_, "timed");
     for (const std::string_view name : split(timed.text, ' ')) {
-      const Traits trait = Traits::named(name);
-      if (!name.empty() && !trait.any_of(trait))
+      const Traits traits = Traits::named(name);
+      if (traits.count() != std::count(name.begin(), name.end(), '+') + 1) {
         refuse("{}: timed: {} is not known", lines_.where(timed.line), in_quotes(name));
-      fitted.traits = fitted.traits.with(trait);
+      }
+      fitted.cases.add(traits);
     }
+    fitted.rows = static_cast<int>(number(member(entry_, "rows"), 0, 2e9));
     fitted.low = number(member(entry_, "low"), 1e-3, 1);
     fitted.high = number(member(entry_, "high"), 1, 1e3);
 

@@ -33,22 +33,27 @@ Op RowPlacer::in_a_dtype_of(const Device& device, const OpRow& row) {
   return op;
 }
 
-void RowPlacer::point_out_assumed_network(const Device& device, const Op& op) {
-  const Wiring wiring = with_defaults(device, options_.wiring);
-  const bool spans_nodes = visit_op(op, [&]<class T>(const T& each) {
-    if constexpr (is_collective<T>) return each.ranks > wiring.devices_per_node;
-    return false;
+void RowPlacer::point_out_assumed_wiring(const Device& device, const Op& op) {
+  const std::optional<Route> route = visit_op(op, [&]<class T>(const T& each) -> std::optional<Route> {
+    if constexpr (is_collective<T>) return route_of(device, options_.wiring, transfer_of(each));
+    return {};
   });
-  if (spans_nodes && options_.wiring.network.per_device == Bandwidth() &&
-      told_of_network_.emplace(device.id.view()).second) {
+  if (!route) return;
+  const std::string id = printable(device.id);
+  if (route->nodes > 1 && options_.wiring.network.per_device == Bandwidth() && told_of_network_.insert(id).second) {
     tell(options_.warn, "{}: assuming nodes of {}, joined by InfiniBand at {} Gbit/s for each device; see --network",
-         printable(device.id), wiring.devices_per_node, 8 * in_gb_per_s(wiring.network.per_device));
+         id, route->local, 8 * in_gb_per_s(route->network.per_device));
+  }
+  const bool has_own_constants = !CalibrationAccess::own(options_.calibration).empty();
+  if (route->fabric == Fabric::pcie && route->local > 2 && !has_own_constants && told_of_host_.insert(id).second) {
+    tell(options_.warn,
+         "{}: collectives over PCIe depend on the host, and the built-in constants describe one slow host", id);
   }
 }
 
 PlacedOp RowPlacer::place_on(const Device& device, const OpRow& row) {
   const Op op = in_a_dtype_of(device, row);
-  point_out_assumed_network(device, op);
+  point_out_assumed_wiring(device, op);
   return {row,
           device,
           as_written(op),

@@ -21,7 +21,7 @@ class RowPlacer {
  private:
   const Device& named_device(const std::string& name);
   Op in_a_dtype_of(const Device& device, const OpRow& row);
-  void point_out_assumed_network(const Device& device, const Op& op);
+  void point_out_assumed_wiring(const Device& device, const Op& op);
   PlacedOp place_on(const Device& device, const OpRow& row);
 
   const PlaceOptions& options_;
@@ -29,6 +29,7 @@ class RowPlacer {
   std::map<const Device*, EstimatedRoofs> estimated_;
   std::set<std::string, std::less<>> told_of_dtype_;
   std::set<std::string, std::less<>> told_of_network_;
+  std::set<std::string, std::less<>> told_of_host_;
 };
 
 }  // namespace roofline::detail

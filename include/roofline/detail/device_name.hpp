@@ -21,9 +21,9 @@ constexpr bool starts_with(std::string_view text, std::string_view prefix) {
   return text.substr(0, prefix.size()) == prefix;
 }
 
-/// Takes the first word off a space-separated list.
-constexpr std::string_view pop_word(std::string_view& words) {
-  const std::string_view word = words.substr(0, words.find(' '));
+/// Takes the first word off a list.
+constexpr std::string_view pop_word(std::string_view& words, char separator = ' ') {
+  const std::string_view word = words.substr(0, words.find(separator));
   words.remove_prefix(std::min(word.size() + 1, words.size()));
   return word;
 }

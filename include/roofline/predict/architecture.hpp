@@ -61,10 +61,10 @@ constexpr Architecture listed_architecture(std::string_view name) {
   return {};
 }
 
-/// The two lines differ more than any two neighbouring generations do.
-constexpr double distance(const Architecture& a, const Architecture& b) {
-  const double generations = a.generation > b.generation ? a.generation - b.generation : b.generation - a.generation;
-  return generations + (a.graphics_line == b.graphics_line ? 0 : 2.75);
+/// The two lines differ more than any two neighbouring generations do. Of two equally near, the newer wins.
+constexpr double distance(const Architecture& lender, const Architecture& borrower) {
+  const double newer_by = lender.generation - borrower.generation;
+  return (newer_by > 0 ? newer_by : -1.01 * newer_by) + (lender.graphics_line == borrower.graphics_line ? 0 : 2.75);
 }
 
 }  // namespace roofline::detail

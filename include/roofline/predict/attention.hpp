@@ -62,15 +62,18 @@ inline Kernel prefill_kernel(const Machine& m, const Fitted& fitted, const Heads
   const double ends_us = ends * (c.block_cycles + rows * h.width * h.element_bytes / c.store_bytes_per_cycle) / m.mhz;
 
   // Blocks differ in length, so the SMs finish at different times, and none before the longest block.
-  const double per_sm = blocks / m.sms;
-  const double mean_us = rows * mean_keys * pair_us + ends_us;
-  const double longest_us = std::max(mean_us, rows * h.most_keys * pair_us + ends_us);
-  const double sm_us = std::max(longest_us, per_sm * mean_us + c.tail_share * longest_us * std::min(1.0, per_sm));
+  // A few queries against a long cache split its keys over the idle SMs.
+  const double splits = std::max(1.0, std::min(m.sms / blocks, h.most_keys / (8 * h.queries)));
+  const double per_sm = blocks * splits / m.sms;
+  const double mean_us = rows * mean_keys / splits * pair_us + ends_us;
+  const double longest_us = std::max(mean_us, rows * h.most_keys / splits * pair_us + ends_us);
+  const double sm_us =
+      std::max(longest_us, per_sm * mean_us + c.tail_share * longest_us / splits * std::min(1.0, per_sm));
 
   Kernel kernel;
   kernel.bytes[Level::dram] = miss_share(m, c, h.bytes) * h.bytes;
   kernel.bytes[Level::l2] = h.bytes + std::max(0.0, blocks * h.mean_keys - streams * h.keys) * h.key_bytes;
-  kernel.bytes[Level::l1] = 2 * kernel.bytes[Level::l2];
+  kernel.bytes[Level::l1] = kernel.bytes[Level::l2];
   const double dram_us = kernel.bytes[Level::dram] / (m.dram_rate * c.dram_share);
   double cool_us = overlapped(c.overlap, sm_us, dram_us);
   if (m.timing != Timing::kernel && !h.backward) {
@@ -110,12 +113,14 @@ inline Kernel decode_kernel(const Machine& m, const Fitted& fitted, const Heads&
   const double misses = miss_share(m, c, h.bytes);
   kernel.bytes[Level::dram] = misses * h.bytes;
   kernel.bytes[Level::l2] = h.bytes + (streams - h.batch * h.kv_heads) * h.keys * h.key_bytes;
-  kernel.bytes[Level::l1] = 2 * kernel.bytes[Level::l2];
+  kernel.bytes[Level::l1] = kernel.bytes[Level::l2];
   const double dram_us = kernel.bytes[Level::dram] / (m.dram_rate * c.dram_share);
   const double l2_us = kernel.bytes[Level::l2] / (m.l2_rate * c.l2_share);
   const double combine_us = std::min(splits - 1, 1.0) * c.split_us + (splits - 1) * c.combine_us;
   kernel.busy_us = overlapped(c.overlap, std::max(load_us, matmul_us) + ends_us, dram_us, l2_us) + combine_us;
-  kernel.launch_us = launch_us(m, c) + misses * c.first_miss_us;
+  // The cost of starting from DRAM was timed only on caches too large for L2. A small one pays about a latency.
+  const double ramp = std::clamp(2 * h.bytes / std::max(m.l2_bytes, 1.0), 0.15, 1.0);
+  kernel.launch_us = launch_us(m, c) + misses * ramp * c.first_miss_us;
   kernel.wait_us[m.matmul_limiter()] = matmul_us;
   kernel.wait_us[Limiter::l2] = l2_us;
   kernel.wait_us[Limiter::dram] = dram_us;

@@ -59,7 +59,7 @@ inline constexpr std::array gemm_terms{
     ROOFLINE_TERM(sustained_mhz, 1400, 200, 4000),
     ROOFLINE_TERM(power_exponent, 0.5, 0.3, 1),
     ROOFLINE_TERM(throttle_after_us, 500, 10, 1e5),
-    ROOFLINE_TERM(load_bytes_per_cycle, 40, 4, 256),
+    ROOFLINE_TERM(load_bytes_per_cycle, 40, 4, 128),
     ROOFLINE_TERM(store_bytes_per_cycle, 32, 2, 256),
     ROOFLINE_TERM(block_cycles, 500, 20, 20000),
     ROOFLINE_TERM(step_cycles, 2, 0.1, 50),

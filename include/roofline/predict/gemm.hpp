@@ -110,8 +110,7 @@ inline Kernel product_kernel(const Machine& m, const Fitted& fitted, const Produ
   kernel.bytes[Level::dram] = misses * p.bytes + reread_bytes(m, c, p);
   kernel.bytes[Level::l2] = std::max(
       {tiling.loaded_bytes / (m.architecture.shares_loads ? 2 : 1) + written, p.bytes, kernel.bytes[Level::dram]});
-  // Tiles are written to shared memory and read from it.
-  kernel.bytes[Level::l1] = std::max(2 * tiling.loaded_bytes + written, kernel.bytes[Level::l2]);
+  kernel.bytes[Level::l1] = std::max(tiling.loaded_bytes + written, kernel.bytes[Level::l2]);
 
   const double dram_us = kernel.bytes[Level::dram] / (m.dram_rate * c.dram_share);
   const double cool_us = overlapped(c.overlap, tiling.time_us, dram_us);

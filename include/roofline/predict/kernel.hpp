@@ -36,9 +36,15 @@ struct Machine {
         l2_rate(device.l2.bytes_per_cycle > 0 ? per_us(bandwidth(device, Level::l2))
                                               : assumed_l2_over_dram * dram_rate),
         l2_bytes(std::max(device.l2.size, device.last_level_cache).value()),
-        tensor_width(architecture.usual_tensor_rate > 0 && device.sm.tensor[DType::fp16] > 0 && on_tensor
-                         ? std::min(1.0, device.sm.tensor[DType::fp16] / architecture.usual_tensor_rate)
-                         : 1) {}
+        pipe_width(width_of(dtype)) {}
+
+  /// The pipe's rate against that of the one that was timed, at most 1.
+  [[nodiscard]] double width_of(DType dtype) const {
+    const Sm& sm = device.sm;
+    if (!on_tensor) return dtype == DType::fp64 ? std::min(1.0, 2 * sm.vector[dtype] / sm.vector[DType::fp32]) : 1;
+    const double rate = sm.tensor[DType::fp16];
+    return rate > 0 && rate < architecture.usual_tensor_rate ? rate / architecture.usual_tensor_rate : 1;
+  }
 
   template <class Rate>
   static double per_us(Rate rate) {
@@ -47,8 +53,8 @@ struct Machine {
 
   [[nodiscard]] Limiter matmul_limiter() const { return on_tensor ? Limiter::tensor : Limiter::vector; }
 
-  /// Narrowed tensor cores, as on GeForce and the H20, are that much easier to keep fed.
-  [[nodiscard]] double attained(double share) const { return 1 - (1 - std::min(share, 1.0)) * tensor_width; }
+  /// A narrowed pipe, such as the tensor cores of GeForce or most fp64 units, is that much easier to keep fed.
+  [[nodiscard]] double attained(double share) const { return 1 - (1 - std::min(share, 1.0)) * pipe_width; }
 
   static constexpr double assumed_l2_over_dram = 3;
 
@@ -64,7 +70,7 @@ struct Machine {
   double dram_rate;
   double l2_rate;
   double l2_bytes;
-  double tensor_width;  ///< against the architecture's usual part
+  double pipe_width;
 };
 
 /// What a model says of one kernel.
@@ -106,7 +112,7 @@ inline double waves(const Machine& m, const Constants& c, double blocks) {
 /// The share of a working set that comes from DRAM. A warm L2 serves it until it nearly fills the cache.
 inline double miss_share(const Machine& m, const Constants& c, double bytes) {
   const double room = c.l2_fit_share * m.l2_bytes;
-  if (!m.warm || bytes > 100 * room) return 1;
+  if (!m.warm || bytes >= 100 * room) return 1;
   const double fill = squared(bytes / room);
   return 1 - 1 / (1 + fill * fill * fill);
 }
@@ -124,7 +130,7 @@ inline double throttled(const Machine& m, const Fitted& fitted, double busy_us, 
   // Borrowed constants carry over as a share of the clock, which differs from one process to the next.
   const bool borrowed = fitted.kin.usual_mhz > 0 && fitted.architecture != m.architecture.name;
   const double scale = borrowed ? m.architecture.usual_mhz / fitted.kin.usual_mhz : 1;
-  const double watts_per_sm = m.device.watts / m.sms / m.tensor_width;
+  const double watts_per_sm = m.device.watts / m.sms / m.pipe_width;
   const double sustained_mhz = scale * c.sustained_mhz * std::pow(watts_per_sm / 4, c.power_exponent);
   const double stretch = arithmetic_us * m.matmul_mhz / sustained_mhz / busy_us;
   const double hot_us = busy_us * std::sqrt(well_overlapped(1, squared(stretch)));  // p = 8

@@ -161,7 +161,9 @@ void launch_kernels(const Job& job, const Rowwise<Formula>& op, Launch& launch) 
       Formula.kind == "cross_entropy" || Formula.kind == "reduce" || Formula.kind == "dropout";
   const double effort = (op.backward ? Formula.backward : Formula.forward).matrices / Formula.forward.matrices;
   const Sweep sweep{sort, real(op.rows), real(op.cols), size_of(op.dtype).value(), effort};
-  launch_sweep(job, sweep, job.work, Traits().with(Trait::other_op, stands_apart), launch);
+  constexpr bool by_row = sort != Trait::elementwise && sort != Trait::activation;
+  const Traits length = Traits().with(Trait::short_rows, op.cols < 512).with(Trait::long_rows, op.cols > 32768);
+  launch_sweep(job, sweep, job.work, Traits().with(Trait::other_op, stands_apart).with(length, by_row), launch);
 }
 
 template <Operator Which, class Launch>
