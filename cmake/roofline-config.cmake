@@ -2,6 +2,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/roofline-core.cmake")
 
 foreach(_roofline_component IN LISTS roofline_FIND_COMPONENTS)
   if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/roofline-${_roofline_component}.cmake")
+    include("${CMAKE_CURRENT_LIST_DIR}/roofline-analysis.cmake") # every component needs it
     include("${CMAKE_CURRENT_LIST_DIR}/roofline-${_roofline_component}.cmake")
     set(roofline_${_roofline_component}_FOUND TRUE)
   else()

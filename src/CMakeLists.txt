@@ -1,6 +1,7 @@
 add_library(roofline_analysis STATIC
   counters/arithmetic.cpp
   counters/capture_file.cpp
+  counters/compare.cpp
   counters/counters_report.cpp
   counters/tensor_metrics.cpp
   fit/calibrate.cpp
@@ -12,6 +13,7 @@ add_library(roofline_analysis STATIC
   input/csv_ops.cpp
   input/device_file.cpp
   input/device_keys.cpp
+  input/driver_facts.cpp
   input/json.cpp
   input/json_ops.cpp
   input/kinds.cpp
@@ -47,7 +49,13 @@ roofline_use_utf8(roofline_analysis)
 if(ROOFLINE_CLI)
   add_executable(roofline_cli cli/calibrate.cpp cli/common.cpp cli/counters.cpp cli/devices.cpp cli/main.cpp cli/op.cpp cli/ops.cpp)
   set_target_properties(roofline_cli PROPERTIES OUTPUT_NAME roofline RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  target_link_libraries(roofline_cli PRIVATE roofline::analysis)
+  if(ROOFLINE_HAS_CUDA)
+    target_sources(roofline_cli PRIVATE cli/gpu.cpp)
+    target_link_libraries(roofline_cli PRIVATE roofline::cuda)
+  else()
+    target_sources(roofline_cli PRIVATE cli/no_gpu.cpp)
+    target_link_libraries(roofline_cli PRIVATE roofline::analysis)
+  endif()
   target_include_directories(roofline_cli PRIVATE .)
   roofline_own_target(roofline_cli)
   roofline_use_fmt(roofline_cli)

@@ -2,12 +2,27 @@ roofline_find_googletest()
 find_package(Threads REQUIRED)
 include(GoogleTest)
 
-add_executable(roofline_tests
+function(roofline_add_tests target)
+  add_executable(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE roofline::analysis GTest::gmock_main Threads::Threads)
+  target_compile_definitions(${target} PRIVATE ROOFLINE_CLI="$<TARGET_FILE:roofline_cli>"
+                                               ROOFLINE_COMPILER="${CMAKE_CXX_COMPILER}"
+                                               ROOFLINE_SOURCE="${PROJECT_SOURCE_DIR}")
+  roofline_own_target(${target})
+  roofline_use_json(${target})
+  add_dependencies(${target} roofline_cli)
+  if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+    target_compile_options(${target} PRIVATE -O0) # they take longer to optimise than to run
+  endif()
+endfunction()
+
+roofline_add_tests(roofline_tests
   attention_test.cpp
   calibrate_test.cpp
   catalog_test.cpp
   cli_test.cpp
   collective_test.cpp
+  compare_test.cpp
   conv_test.cpp
   counters_test.cpp
   device_file_test.cpp
@@ -23,16 +38,6 @@ add_executable(roofline_tests
   rowwise_test.cpp
   shared_data_test.cpp
   value_types_test.cpp)
-target_link_libraries(roofline_tests PRIVATE roofline::analysis GTest::gmock_main Threads::Threads)
-target_compile_definitions(roofline_tests PRIVATE ROOFLINE_CLI="$<TARGET_FILE:roofline_cli>"
-                                                  ROOFLINE_COMPILER="${CMAKE_CXX_COMPILER}"
-                                                  ROOFLINE_SOURCE="${PROJECT_SOURCE_DIR}")
-roofline_own_target(roofline_tests)
-roofline_use_json(roofline_tests)
-add_dependencies(roofline_tests roofline_cli)
-if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
-  target_compile_options(roofline_tests PRIVATE -O0) # they take longer to optimise than to run
-endif()
 gtest_discover_tests(roofline_tests DISCOVERY_TIMEOUT 60)
 
 # Apart from the others, as it replaces operator new.
@@ -42,3 +47,7 @@ roofline_own_target(roofline_allocation_test)
 add_test(NAME Predict.AllocatesNothing COMMAND roofline_allocation_test)
 
 add_subdirectory(package)
+if(ROOFLINE_HAS_CUDA)
+  add_subdirectory(cuda)
+  add_subdirectory(gpu)
+endif()

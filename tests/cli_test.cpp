@@ -74,7 +74,15 @@ TEST_F(Cli, AFailedCalibrationLeavesTheOldFile) {
   EXPECT_THAT(run("roofline calibrate times.csv -d l4 -o no/such/file.json").err, HasSubstr("cannot be written"));
 }
 
-TEST_F(Cli, AutoWithoutAGpuExitsWithThree) { EXPECT_EQ(run("roofline devices auto").exit_code, 3); }
+TEST_F(Cli, WithoutAGpuTheCommandsThatNeedOneExitWithThree) {
+  for (const std::string command :
+       {"devices auto", "measure -o mine.json", "validate", "validate examples/llama_layer.csv"}) {
+    const Run result = run("CUDA_VISIBLE_DEVICES= roofline " + command);
+    EXPECT_EQ(result.exit_code, 3) << command;
+    EXPECT_EQ(result.out, "");
+    EXPECT_THAT(result.err, testing::ContainsRegex("no NVIDIA driver|no GPU|cannot use a GPU"));
+  }
+}
 
 TEST_F(Cli, AFullDiskIsAnError) {
   if (!std::filesystem::exists("/dev/full")) GTEST_SKIP() << "no /dev/full";

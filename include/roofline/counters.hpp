@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <roofline/predict.hpp>
 #include <roofline/report.hpp>
 #include <string>
 #include <vector>
@@ -36,6 +37,31 @@ struct Counted {
 };
 
 Counted counted(const Metrics& metrics);
+
+enum class Verdict { agrees, disagrees, inconclusive };
+
+template <>
+struct detail::Names<Verdict> {
+  static constexpr auto list = name_list("agrees", "disagrees", "inconclusive");
+};
+
+/// The model of an op beside the counters of the kernels that ran it.
+struct Comparison {
+  Verdict verdict = Verdict::inconclusive;
+  std::string reason{};
+  Placement placement{};
+  Prediction prediction{};
+  Counted counted{};                        ///< summed over the kernels
+  std::optional<Flops> flops{};             ///< counted, on all pipes
+  std::optional<Intensity> intensity{};     ///< counted FLOPs over counted DRAM bytes
+  std::optional<Bound> bound{};             ///< by those two, without tile padding
+  std::optional<double> bandwidth_share{};  ///< of a memory-bound op: its share of `measured_bandwidth`
+};
+
+/// Judges whether the counters bear the model out; docs/counters.md gives the rules. With a
+/// `measured_bandwidth`, a memory-bound kernel that reaches under 85% of it is inconclusive.
+Result<Comparison> compare(const Device& device, const Op& op, const std::vector<KernelCounters>& kernels,
+                           Cache cache = Cache::cold, Bandwidth measured_bandwidth = {});
 
 /// The metrics that a full placement needs, on a chip of this compute capability, such as "9.0".
 /// For one that is not known, the tensor metrics are left out.

@@ -53,6 +53,14 @@ struct Link {
   bool reduces = false;  ///< the switch can sum buffers itself, as NVSwitch does since Hopper
 };
 
+/// The datasheet's figures, kept beside roofs that were measured. `predict()` starts from these, as its
+/// constants already hold the shares that kernels attain. They count only if `dram` is set.
+struct Rated {
+  Per<DType, double> vector{};  ///< as in Sm; 0 where the roof was not replaced
+  Per<DType, double> tensor{};
+  Bandwidth dram{};
+};
+
 /// The inputs from which every roof is derived. Copy a catalog entry and change its `sms` or
 /// `boost_clock` to describe a MIG slice or a power cap.
 struct Device {
@@ -83,6 +91,7 @@ struct Device {
   Text<511> estimated{};    ///< device-file keys, space-separated, whose values are inferred or unconfirmed
   Text<191> third_party{};  ///< the same, for values that come from a database or the press
   Text<255> note{};
+  Rated rated{};
 };
 
 /// Whether the device has a known rate for the dtype on either pipe. Any dtype can be stored.
@@ -114,6 +123,20 @@ constexpr FlopRate vector_peak(const Device& device, DType dtype) {
 }
 
 constexpr FlopRate sfu_peak(const Device& device) { return chip_rate(device, device.sm.sfu, device.boost_clock); }
+
+constexpr bool has_measured_roofs(const Device& device) { return device.rated.dram > Bandwidth(); }
+
+/// A device with measured roofs, as its datasheet describes it.
+constexpr Device as_rated(Device device) {
+  for (const DType dtype : all<DType>()) {
+    if (device.rated.vector[dtype] > 0) device.sm.vector[dtype] = device.rated.vector[dtype];
+    if (device.rated.tensor[dtype] > 0) device.sm.tensor[dtype] = device.rated.tensor[dtype];
+  }
+  device.dram.pin_gbit_per_s = 0;
+  device.dram.stated_bandwidth = device.rated.dram;
+  device.rated = {};
+  return device;
+}
 
 }  // namespace detail
 

@@ -57,6 +57,9 @@ Result<OpRow> parse_op(std::string_view kind, const std::vector<std::string>& as
 /// Reads a JSON device file: a whole device, or a catalog entry with overrides.
 Result<Device> read_device(const Input& input, const Warn& warn = {});
 
+/// Writes a device file, whole or not at all. Returns its size in bytes.
+Result<std::size_t> write_device(const Device& device, const std::filesystem::path& file);
+
 /// What `-d` does: a path that has a slash or ends in .json is read, and anything else is looked up
 /// in the catalog. Warns when a name leaves the variant open.
 Result<Device> load_device(std::string_view name_or_path, const Warn& warn = {});

@@ -165,11 +165,24 @@ auto estimate(const Device& device, const Wiring& wiring, const AnyOp& op, const
 }
 
 template <class AnyOp>
+[[gnu::cold, gnu::noinline]] Result<Prediction> predict_as_rated(const Device& device, const Wiring& wiring,
+                                                                 const AnyOp& op, const Placement& placement,
+                                                                 const Conditions& conditions,
+                                                                 const Calibration& calibration) {
+  const Device rated = as_rated(device);
+  const Result<Placement> on_rated = place_op(rated, wiring, op, conditions.cache);
+  if (!on_rated) return on_rated.error();
+  return estimate(rated, wiring, op, *on_rated, conditions, calibration,
+                  [&](const Estimate& sum) { return sum.result(placement); });
+}
+
+template <class AnyOp>
 Result<Prediction> predict_op(const Device& device, const Wiring& wiring, const AnyOp& op, const Conditions& conditions,
                               const Calibration& calibration) {
   const Result<Placement> placement = place_op(device, wiring, op, conditions.cache);
   if (!placement) return placement.error();
   if (placement->bound == Bound::none) return Prediction{};
+  if (has_measured_roofs(device)) return predict_as_rated(device, wiring, op, *placement, conditions, calibration);
   return estimate(device, wiring, op, *placement, conditions, calibration,
                   [&](const Estimate& sum) { return sum.result(*placement); });
 }

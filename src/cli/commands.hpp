@@ -1,6 +1,7 @@
 #pragma once
 
 #include <roofline/report.hpp>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -18,21 +19,30 @@ struct Arguments {
   std::string calibration;
   std::string network;
   int devices_per_node = 0;
+  std::optional<int> gpu;
   int folds = 5;
   bool from_scratch = false;
   DecimalMark decimal_mark = DecimalMark::detect;
+};
+
+/// A check that the user asked for came out badly. The results have been printed.
+class FailedCheck : public std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
 /// Each prints its results, or throws detail::Failure.
 void run_calibrate(const Arguments& arguments);
 void run_counters(const Arguments& arguments);
 void run_devices(const Arguments& arguments);
+void run_measure(const Arguments& arguments);
 void run_op(const Arguments& arguments);
 void run_ops(const Arguments& arguments);
+void run_validate(const Arguments& arguments);
 
 void warn(std::string_view message);
 void print(const Report& report, const Style& style);
 std::vector<Device> load_devices(const Arguments& arguments);
+Device present_gpu(const Arguments& arguments);
 Input input_named(const std::string& file);
 PlaceOptions place_options(const Arguments& arguments);
 

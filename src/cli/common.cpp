@@ -32,7 +32,10 @@ void print(const Report& report, const Style& style) {
 
 std::vector<Device> load_devices(const Arguments& arguments) {
   std::vector<Device> devices;
-  for (const std::string& name : arguments.devices) devices.push_back(detail::unwrap(load_device(name, warn)));
+  for (const std::string& name : arguments.devices) {
+    devices.push_back(detail::canonical(name) == "auto" ? present_gpu(arguments)
+                                                        : detail::unwrap(load_device(name, warn)));
+  }
   return devices;
 }
 

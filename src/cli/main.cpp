@@ -12,6 +12,7 @@
 namespace roofline::cli {
 namespace {
 
+constexpr int exit_failed_check = 1;
 constexpr int exit_bad_input = 2;
 constexpr int exit_no_gpu = 3;
 
@@ -34,7 +35,7 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& na
   command
       .add_option_function<std::string>(
           "-d,--device", [&arguments](const std::string& device) { arguments.devices.push_back(device); },
-          "A catalog name or a device file; may be repeated")
+          "A catalog name, a device file, or auto for the GPU present; may be repeated")
       ->trigger_on_parse();
   std::map<std::string, Format> formats;
   for (const Format format : all<Format>()) formats.emplace(to_string(format), format);
@@ -131,6 +132,34 @@ void add_counters(CLI::App& app, Arguments& arguments) {
   roofline counters examples/counters.csv -d h100-sxm)");
 }
 
+void add_gpu_choice(CLI::App& command, Arguments& arguments) {
+  command.add_option("--gpu", arguments.gpu, "CUDA's number of the GPU; the default is 0")
+      ->check(CLI::Range(0, 1023).description(""));
+}
+
+void add_measure(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "measure", "Measure this GPU's real ceilings", run_measure);
+  command.add_option("-o,--output", arguments.output, "A device file to write, for -d");
+  add_gpu_choice(command, arguments);
+  command.footer(R"(Examples, which need a GPU:
+  roofline measure -o mine.json)");
+}
+
+void add_validate(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "validate",
+                                  "Run ops on this GPU, and check the model against its counters", run_validate);
+  command.add_option("FILE", arguments.files, "An op list; without one, a built-in suite")
+      ->expected(1)
+      ->allow_extra_args(false);
+  add_gpu_choice(command, arguments);
+  add_list_options(command, arguments);
+  command.footer(R"(The exit code is 1 if any op disagrees. The CSV output is input for `ops` and `calibrate`.
+
+Examples, which need a GPU:
+  roofline validate
+  roofline validate examples/llama_layer.csv --format csv)");
+}
+
 Style style_of_standard_output() {
   const auto variable = [](const char* name) {
     const char* value = std::getenv(name);
@@ -156,12 +185,14 @@ int run(int argc, char** argv) {
   add_ops(app, arguments);
   add_calibrate(app, arguments);
   add_counters(app, arguments);
+  add_measure(app, arguments);
+  add_validate(app, arguments);
   app.footer(R"(Examples:
   roofline devices h100-sxm a100-sxm-80gb
   roofline op gemm m=8 n=4096 k=4096 -d h100-sxm
   roofline ops examples/llama_layer.csv -d l40s
 
-Exit codes: 0 done, 2 bad input or usage, 3 no GPU.)");
+Exit codes: 0 done, 1 a check failed, 2 bad input or usage, 3 no GPU or driver.)");
 
   try {
     app.parse(argc, argv);
@@ -183,6 +214,8 @@ int main(int argc, char** argv) {
   std::ios::sync_with_stdio(false);
   try {
     return cli::run(argc, argv);
+  } catch (const cli::FailedCheck& check) {
+    return cli::complain(check.what(), cli::exit_failed_check);
   } catch (const detail::Failure& failure) {
     return cli::complain(failure.what(), failure.code() == ErrorCode::no_gpu ? cli::exit_no_gpu : cli::exit_bad_input);
   } catch (const std::exception& error) {

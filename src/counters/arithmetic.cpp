@@ -136,6 +136,14 @@ bool is_used_metric(std::string_view name) {
                      [&](std::string_view part) { return name.find(part) != std::string_view::npos; });
 }
 
+std::optional<Flops> total_flops(const Counted& counts) {
+  std::optional<Flops> sum = counts.tensor_flops;
+  for (const DType dtype : all<DType>()) {
+    if (const auto& part = counts.vector_flops[dtype]) sum = sum.value_or(Flops()) + *part;
+  }
+  return sum;
+}
+
 CountedPlacement place_counted(const Device& device, const Metrics& metrics) {
   const Counted c = counted(metrics);
   const auto vector_time = [&](DType dtype) {
@@ -158,6 +166,7 @@ CountedPlacement place_counted(const Device& device, const Metrics& metrics) {
   placement.floor = time[placement.limiter];
   const Seconds compute = std::max(time[Limiter::tensor], time[Limiter::vector]);
   const Seconds most_compute = most_compute_time(device, metrics, c, compute);
+  placement.compute_time = compute;
   placement.has_main_flops = most_compute <= 1.1 * compute;
   if (!c.bytes[Level::dram]) return placement;
   if (compute > Seconds() && compute == placement.floor) {

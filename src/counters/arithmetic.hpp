@@ -13,8 +13,12 @@ struct CountedPlacement {
   std::optional<Bound> bound{};  ///< absent where an uncounted pipe or level could change it
   Limiter limiter = Limiter::none;
   Seconds floor{};
+  Seconds compute_time{};
   bool has_main_flops = false;  ///< the uncounted arithmetic is small beside the counted
 };
+
+/// Of the pipes that were counted; absent if none was.
+std::optional<Flops> total_flops(const Counted& counts);
 
 CountedPlacement place_counted(const Device& device, const Metrics& metrics);
 

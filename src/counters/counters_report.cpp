@@ -15,14 +15,7 @@ struct CountedKernel {
   Counted counts;
   CountedPlacement placement;
 
-  /// Of the pipes that were counted.
-  [[nodiscard]] std::optional<Flops> flops() const {
-    std::optional<Flops> sum = counts.tensor_flops;
-    for (const DType dtype : all<DType>()) {
-      if (const auto& part = counts.vector_flops[dtype]) sum = sum.value_or(Flops()) + *part;
-    }
-    return sum;
-  }
+  [[nodiscard]] std::optional<Flops> flops() const { return total_flops(counts); }
 
   /// A tensor kernel's vector work alone would give a misleading intensity.
   [[nodiscard]] bool has_its_main_flops() const { return flops() && (counts.tensor_flops || placement.has_main_flops); }

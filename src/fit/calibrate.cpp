@@ -204,10 +204,10 @@ Fit fit_rows(const std::vector<OpRow>& rows, const FitOptions& options) {
   }
   Calibration result = start;
   std::vector<std::pair<GroupFit, Fitted>> fits;
-  for (auto group = groups.rbegin(); group != groups.rend(); ++group) {  // each goes in front, so they end up in order
-    const GroupFit fit(group->second, start, wiring);
+  std::for_each(groups.rbegin(), groups.rend(), [&](const auto& group) {  // each goes in front, so they end up in order
+    const GroupFit fit(group.second, start, wiring);
     result = with_constants(result, fits.emplace_back(fit, fit.run(options.folds, options.place.warn)).second);
-  }
+  });
   for (const auto& [fit, fitted] : fits) fit.hold_out_devices(fitted, result, options.from_scratch);
 
   Fit fit{{}, report_errors(timings)};

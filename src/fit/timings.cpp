@@ -41,6 +41,9 @@ std::uint64_t shape_group_of(const Op& op, const Placement& placement) {
 }  // namespace
 
 Prediction predict_timed(const Timed& timed, const Wiring& wiring, const Calibration& calibration) {
+  if (has_measured_roofs(*timed.device)) {
+    return unwrap(predict_as_rated(*timed.device, wiring, timed.op, timed.placement, timed.conditions, calibration));
+  }
   return estimate(*timed.device, wiring, timed.op, timed.placement, timed.conditions, calibration,
                   [&](const Estimate& sum) { return sum.result(timed.placement); });
 }

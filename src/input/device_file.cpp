@@ -1,5 +1,6 @@
 #include <cmath>
 #include <roofline/devices.hpp>
+#include <roofline/report.hpp>
 #include <set>
 
 #include "failure.hpp"
@@ -7,6 +8,7 @@
 #include "input/json.hpp"
 #include "input/numbers.hpp"
 #include "text/strings.hpp"
+#include "text/whole_file.hpp"
 
 namespace roofline::detail {
 namespace {
@@ -57,6 +59,9 @@ class DeviceFile {
     follow_dense_rates(base);
     require("vector_ops_per_cycle.fp32, or peak_tflops.fp32,", device_.sm.vector[DType::fp32] > 0);
     require("dram_bus_bits with dram_pin_gbit_per_s, or dram_gb_per_s,", bandwidth(device_, Level::dram) > Bandwidth());
+    const auto is_rated = [&](DType dtype) { return device_.rated.vector[dtype] + device_.rated.tensor[dtype] > 0; };
+    require("rated_dram_gb_per_s, beside other rated figures,",
+            has_measured_roofs(device_) || std::ranges::none_of(all<DType>(), is_rated));
     require("link_peers, for a mesh,", device_.link.topology != Topology::mesh || device_.link.peers > 0);
 
     if (device_.name.empty()) device_.name = device_.id.view();
@@ -231,9 +236,18 @@ Result<Device> read_device(const Input& input, const Warn& warn) {
   return detail::as_result([&] { return detail::read_device_file(input, warn); });
 }
 
+Result<std::size_t> write_device(const Device& device, const std::filesystem::path& file) {
+  return detail::as_result([&] {
+    const std::string text = to_string(detail::unwrap(report_devices({device})), {Format::json});
+    detail::write_whole_file(file, text);
+    return text.size();
+  });
+}
+
 Result<Device> load_device(std::string_view name_or_path, const Warn& warn) {
   const std::string name = detail::canonical(name_or_path);
-  if (name == "auto") return Error{ErrorCode::no_gpu, "auto: this build cannot query a GPU; name a device instead"};
+  if (name == "auto")
+    return Error{ErrorCode::no_gpu, "auto: only -d and query_device() can ask the driver; name a device here"};
   // Driver names can hold a slash too, but they have spaces and are no files.
   std::error_code ignored;
   const bool has_slash = name.find('/') != std::string::npos;

@@ -103,6 +103,7 @@ std::vector<DeviceKey> make_keys() {
       number_key("dram_gib", ROOFLINE_MEMBER(dram.size), gib(1), size),
       number_key("dram_bus_bits", ROOFLINE_MEMBER(dram.bus_bits), 1, {1, 1e7}),
       number_key("dram_pin_gbit_per_s", ROOFLINE_MEMBER(dram.pin_gbit_per_s), 1.0, {1e-3, 500}),
+      number_key("rated_dram_gb_per_s", ROOFLINE_MEMBER(rated.dram), gb_per_s(1), size),
       number_key("dram_latency_cycles", ROOFLINE_MEMBER(dram.latency_cycles), 1.0, latency),
       text_key("link", ROOFLINE_MEMBER(link.name)),
       number_key("link_gb_per_s", ROOFLINE_MEMBER(link.per_direction), gb_per_s(1), size),
@@ -116,14 +117,17 @@ std::vector<DeviceKey> make_keys() {
       text_key("third_party", ROOFLINE_MEMBER(third_party)),
       text_key("note", ROOFLINE_MEMBER(note)),
   };
-  for (const auto& [parent, table] :
-       {std::pair{"vector_ops_per_cycle", &Sm::vector}, std::pair{"tensor_ops_per_cycle", &Sm::tensor},
-        std::pair{"sparse_ops_per_cycle", &Sm::sparse}}) {
+  const auto add_by_dtype = [&](const char* parent, auto table) {
     for (const DType dtype : all<DType>()) {
-      const auto rate = [ rates = table, dtype ](auto& device) -> auto& { return (device.sm.*rates)[dtype]; };
+      const auto rate = [=](auto& device) -> auto& { return table(device)[dtype]; };
       keys.push_back(number_key(std::string(to_string(dtype)), rate, 1.0, per_cycle, parent));
     }
-  }
+  };
+  add_by_dtype("vector_ops_per_cycle", ROOFLINE_MEMBER(sm.vector));
+  add_by_dtype("tensor_ops_per_cycle", ROOFLINE_MEMBER(sm.tensor));
+  add_by_dtype("sparse_ops_per_cycle", ROOFLINE_MEMBER(sm.sparse));
+  add_by_dtype("rated_vector_ops_per_cycle", ROOFLINE_MEMBER(rated.vector));
+  add_by_dtype("rated_tensor_ops_per_cycle", ROOFLINE_MEMBER(rated.tensor));
   return keys;
 }
 

@@ -47,6 +47,24 @@ class SectionSpec {
 
 inline Value text_or_null(std::string_view text) { return text.empty() ? Value(nullptr) : Value(std::string(text)); }
 
+/// A number, or a quantity in FLOPs, bytes and seconds.
+template <class T>
+Value number_or_null(const std::optional<T>& figure) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return figure ? Value(static_cast<double>(*figure)) : Value(nullptr);
+  } else {
+    return figure ? Value(figure->value()) : Value(nullptr);
+  }
+}
+
+/// Puts the columns of `more` after those of `section`. Both have the same number of rows.
+inline void append_columns(Section& section, const Section& more) {
+  section.columns.insert(section.columns.end(), more.columns.begin(), more.columns.end());
+  for (std::size_t i = 0; i < section.rows.size(); ++i) {
+    section.rows[i].insert(section.rows[i].end(), more.rows.at(i).begin(), more.rows.at(i).end());
+  }
+}
+
 /// For figures where 0 stands for unknown.
 inline Value positive_or_null(double number) { return number > 0 ? Value(number) : Value(nullptr); }
 

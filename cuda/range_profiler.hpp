@@ -1,0 +1,33 @@
+#pragma once
+
+#include "gpu.hpp"
+#include "metric_set.hpp"
+
+namespace roofline::detail {
+
+/// Work that can be run again and again.
+struct Workload {
+  std::function<void()> prepare;  ///< not counted
+  std::function<void()> launch;
+  std::size_t kernels = 0;
+  Replay replay = Replay::callable;
+};
+
+/// Counts each kernel with CUPTI's Range Profiler.
+class RangeProfiler {
+ public:
+  RangeProfiler(const Cupti& cupti, const Gpu& gpu);
+
+  /// Every metric, for each kernel in the order of launch.
+  [[nodiscard]] std::vector<Metrics> count(const Workload& workload) const;
+
+ private:
+  void require_support() const;
+
+  const Cupti& cupti_;
+  const Gpu& gpu_;
+  Undo deinitialise_;
+  Chip chip_;
+};
+
+}  // namespace roofline::detail

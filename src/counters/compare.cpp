@@ -1,0 +1,198 @@
+#include <cmath>
+
+#include "counters/arithmetic.hpp"
+#include "failure.hpp"
+#include "report/grid.hpp"
+
+namespace roofline::detail {
+namespace {
+
+constexpr double counter_tolerance = 0.02;
+constexpr double allowed_rereads = 1.25;  // of a memory-bound op, over the predicted traffic
+constexpr Bytes other_traffic = mib(1);   // code, constants and other contexts
+constexpr double near_ridge = 1.25;       // the longer of the two times over the shorter
+constexpr double least_bandwidth_share = 0.85;
+
+/// Only what every kernel has: a sum over some of them would pass for the whole.
+Metrics summed(const std::vector<KernelCounters>& kernels) {
+  Metrics sum = kernels.empty() ? Metrics() : kernels.front().metrics;
+  std::erase_if(sum, [&](const auto& metric) {
+    return !metric.first.ends_with(".sum") ||
+           std::ranges::any_of(kernels, [&](const KernelCounters& k) { return !k.metrics.contains(metric.first); });
+  });
+  for (auto& [name, value] : sum) {
+    for (std::size_t i = 1; i < kernels.size(); ++i) value += kernels[i].metrics.at(name);
+  }
+  return kernels.size() == 1 ? kernels.front().metrics : sum;
+}
+
+double padded(std::int64_t size, std::int64_t tile) { return real(ceil_div(size, tile)) * real(tile); }
+
+/// The most matrix FLOPs that the largest usual tiles execute. A kernel may skip no masked tile at all.
+Flops padded_flops(const Op& op, Flops matmul) {
+  if (const Gemm* g = op.get_if<Gemm>()) {
+    return matmul * (padded(g->m, 256) * padded(g->n, 256) * padded(g->k, 256) / real(g->m) / real(g->n) / real(g->k));
+  }
+  if (const auto* given = op.get_if<Attention>()) {
+    const Attention a = with_fallbacks(*given);
+    const double keys = padded(Describe<Attention>::keys_read(a), 256) + (a.window > 0 ? 256 : 0);
+    const double widths = (padded(a.head_dim, 64) + padded(*a.v_head_dim, 64)) / real(a.head_dim + *a.v_head_dim);
+    return matmul * (widths * padded(a.q_len, 256) * keys / Describe<Attention>::pairs(a));
+  }
+  return 4 * matmul;
+}
+
+/// The results, as far as the op's kind tells them from its operands.
+Bytes most_written(const Op& op, Bytes bytes) {
+  return visit_op(op, [&]<class T>(const T& each) {
+    if (is_backward(each)) return bytes;
+    if constexpr (std::is_same_v<T, Gemm>) {
+      return real(each.batch) * real(each.m) * real(each.n) * size_of(each.out_dtype.value_or(each.dtype));
+    } else if constexpr (std::is_same_v<T, Attention>) {
+      const double outputs = real(each.batch) * real(each.heads) * real(each.q_len);
+      return each.fused ? outputs * real(each.v_head_dim.value_or(each.head_dim)) * size_of(each.dtype) : bytes;
+    } else if constexpr (requires { each.cols; }) {
+      return std::min(bytes, real(each.rows) * real(each.cols) * size_of(each.dtype));
+    } else {
+      return bytes;
+    }
+  });
+}
+
+class Judge {
+ public:
+  Judge(const Device& device, const Op& op, const Metrics& metrics, Cache cache, Bandwidth measured_bandwidth)
+      : device_(device), op_(op), work_(unwrap(work(op))), on_chip_(place_counted(device, metrics)) {
+    c_.counted = counted(metrics);
+    c_.placement = unwrap(place(device, op, {.cache = cache, .measured = c_.counted.time}));
+    c_.prediction = unwrap(predict(device, op, {.cache = cache}));
+    c_.flops = total_flops(c_.counted);
+    dram_ = c_.counted.bytes[Level::dram];
+    in_l2_ = std::min(device.l2.size, most_written(op, c_.placement.bytes));
+    if (cache == Cache::warm) in_l2_ = std::min(device.l2.size, c_.placement.bytes);
+    if (c_.flops && on_chip_.has_main_flops && dram_ > Bytes()) c_.intensity = *c_.flops / *dram_;
+    if (c_.placement.bound == Bound::memory && cache == Cache::cold && c_.placement.achieved &&
+        is_known(measured_bandwidth)) {
+      c_.bandwidth_share = c_.placement.achieved->bandwidth / measured_bandwidth;
+    }
+    if (dram_ && c_.flops && on_chip_.has_main_flops) find_bound();
+  }
+
+  Comparison verdict() {
+    for (const auto rule : {&Judge::missing_counts, &Judge::wrong_flops, &Judge::wrong_bytes, &Judge::wrong_bound,
+                            &Judge::weak_evidence}) {
+      if ((this->*rule)()) return c_;
+    }
+    conclude(Verdict::agrees, "{}-bound, with {} the modelled bytes{}", to_string(*c_.bound),
+             times_of(*dram_ / std::max(c_.placement.bytes, Bytes(1))),
+             work_.matmul_flops() > Flops() ? fmt::format(" and {} the matrix FLOPs", times_of(padding())) : "");
+    return c_;
+  }
+
+ private:
+  static std::string times_of(double ratio) { return humanise(ratio, Unit::ratio); }
+  static std::string size_text(Bytes bytes) { return humanise(bytes.value(), Unit::bytes); }
+
+  template <class... Args>
+  bool conclude(Verdict verdict, fmt::format_string<Args...> reason, Args&&... args) {
+    c_.verdict = verdict;
+    c_.reason = fmt::format(reason, std::forward<Args>(args)...);
+    return true;
+  }
+
+  /// Counted over modelled matrix FLOPs. Libraries run thin products on the vector units.
+  [[nodiscard]] double padding() const {
+    const Flops executed = c_.counted.tensor_flops > Flops() ? *c_.counted.tensor_flops : *c_.flops;
+    return work_.matmul_flops() > Flops() ? executed / work_.matmul_flops() : 1;
+  }
+
+  /// Like for like with `place()`: without padding, and with the writes that L2 still holds.
+  void find_bound() {
+    const Seconds compute = on_chip_.compute_time / std::max(padding(), 1.0);
+    const Bytes unseen = std::clamp(c_.placement.bytes - *dram_, Bytes(), in_l2_);
+    const Seconds dram = std::max(*dram_, std::min(*dram_ + unseen, modelled_dram())) / bandwidth(device_, Level::dram);
+    const Seconds memory = std::max({dram, c_.placement.level_time[Level::l2], c_.placement.level_time[Level::l1]});
+    c_.bound = compute >= memory ? Bound::compute : Bound::memory;
+    is_near_ridge_ = std::max(compute, memory) <= near_ridge * std::min(compute, memory);
+  }
+
+  [[nodiscard]] Bytes modelled_dram() const {
+    return c_.placement.level_time[Level::dram] * bandwidth(device_, Level::dram);
+  }
+
+  bool missing_counts() {
+    if (c_.placement.bound == Bound::none || c_.placement.bound == Bound::link) {
+      return conclude(Verdict::inconclusive, "counters cannot test an empty op or a collective");
+    }
+    if (c_.bound) return false;
+    return conclude(Verdict::inconclusive, "{} were not counted",
+                    dram_ ? "FLOPs" : (c_.flops ? "DRAM bytes" : "bytes and FLOPs"));
+  }
+
+  /// Only matrix products are compared. No counter sees exp, maxima or conversions.
+  bool wrong_flops() {
+    const Flops matmul = work_.matmul_flops();
+    if (matmul == Flops()) return false;
+    if (padding() < (work_.sparse ? 0.5 : 1) * (1 - counter_tolerance)) {
+      return conclude(Verdict::disagrees, "the kernels executed only {} the matrix FLOPs", times_of(padding()));
+    }
+    const double most = (padded_flops(op_, matmul) + work_.flops[Pipe::vector]) / matmul;
+    return padding() > 1.1 * most &&
+           conclude(Verdict::disagrees, "the kernels executed {} the matrix FLOPs; tile padding explains {} at most",
+                    times_of(padding()), times_of(most));
+  }
+
+  /// A compute-bound op may read its tiles again as often as it likes, until that changes its bound.
+  bool wrong_bytes() {
+    const Bytes least = c_.placement.bytes * (1 - counter_tolerance) - in_l2_;
+    if (*dram_ < least) {
+      return conclude(Verdict::disagrees, "DRAM moved {} of the {} modelled; L2 can hold back only {}",
+                      size_text(*dram_), size_text(c_.placement.bytes), size_text(in_l2_));
+    }
+    const Bytes expected = std::max(c_.placement.bytes, c_.prediction.levels[Level::dram].traffic);
+    return c_.placement.bound == Bound::memory && *dram_ > allowed_rereads * expected + other_traffic &&
+           conclude(Verdict::disagrees, "DRAM moved {}, which is {} the predicted traffic", size_text(*dram_),
+                    times_of(*dram_ / expected));
+  }
+
+  bool wrong_bound() {
+    if (c_.bound == c_.placement.bound) return false;
+    return conclude(is_near_ridge_ ? Verdict::inconclusive : Verdict::disagrees,
+                    "modelled as {}-bound but counted as {}-bound{}", to_string(c_.placement.bound),
+                    to_string(*c_.bound), is_near_ridge_ ? ", close to the ridge point" : "");
+  }
+
+  bool weak_evidence() {
+    if (c_.placement.bound != Bound::memory) return false;
+    if (in_l2_ + other_traffic > 0.4 * c_.placement.bytes) {
+      return conclude(Verdict::inconclusive, "too small: much of its {} can stay in L2; use several times the L2 size",
+                      size_text(c_.placement.bytes));
+    }
+    return c_.bandwidth_share && *c_.bandwidth_share < least_bandwidth_share &&
+           conclude(Verdict::inconclusive,
+                    "the counts match, but at {} of the measured bandwidth memory is not the only limit",
+                    humanise(*c_.bandwidth_share, Unit::share));
+  }
+
+  const Device& device_;
+  const Op& op_;
+  Work work_;
+  CountedPlacement on_chip_;
+  Comparison c_;
+  std::optional<Bytes> dram_;
+  Bytes in_l2_;  ///< the traffic that DRAM need not have seen
+  bool is_near_ridge_ = false;
+};
+
+}  // namespace
+}  // namespace roofline::detail
+
+namespace roofline {
+
+Result<Comparison> compare(const Device& device, const Op& op, const std::vector<KernelCounters>& kernels, Cache cache,
+                           Bandwidth measured_bandwidth) {
+  return detail::as_result(
+      [&] { return detail::Judge(device, op, detail::summed(kernels), cache, measured_bandwidth).verdict(); });
+}
+
+}  // namespace roofline
