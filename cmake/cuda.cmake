@@ -16,6 +16,15 @@ endif()
 set(needs "Linux, ROOFLINE_ANALYSIS, and nvcc, cuBLAS and CUPTI from CUDA 12.6 Update 2 or later")
 if(ROOFLINE_HAS_CUDA)
   message(STATUS "roofline: building roofline::cuda with CUDA ${CUDAToolkit_VERSION}")
+  execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known_chips)
+  set(ROOFLINE_GENCODE -gencode arch=compute_80,code=compute_80) # the driver compiles this for any later chip
+  foreach(chip IN LISTS ROOFLINE_CUDA_ARCHITECTURES)
+    if(known_chips MATCHES "sm_${chip}\n")
+      list(APPEND ROOFLINE_GENCODE -gencode arch=compute_${chip},code=sm_${chip})
+    else()
+      message(STATUS "roofline: this nvcc does not know sm_${chip}")
+    endif()
+  endforeach()
 elseif(ROOFLINE_CUDA STREQUAL "AUTO" AND ROOFLINE_ANALYSIS)
   message(STATUS "roofline: leaving out roofline::cuda, which needs ${needs}")
 elseif(ROOFLINE_CUDA AND NOT ROOFLINE_CUDA STREQUAL "AUTO")
@@ -27,12 +36,13 @@ function(roofline_use_cuda_headers target)
                                                       ${ROOFLINE_cublas_INCLUDE_DIR})
 endfunction()
 
-# For the example and the GPU tests, whose kernels use the CUDA runtime as users' do.
+# For the example and the GPU tests, whose kernels use the CUDA runtime as users' do. Further
+# arguments go to nvcc.
 function(roofline_add_kernels target source)
   get_filename_component(name ${source} NAME_WE)
   add_custom_command(
     OUTPUT ${name}.o
-    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -c -std=c++17 -O2 -arch=sm_75 -Xcompiler -fPIC -I${PROJECT_SOURCE_DIR}/include
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -c -std=c++17 -O2 ${ARGN} -Xcompiler -fPIC -I${PROJECT_SOURCE_DIR}/include
             -MD -MF ${name}.d ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${CMAKE_CURRENT_BINARY_DIR}/${name}.o
     DEPENDS ${source}
     DEPFILE ${name}.d

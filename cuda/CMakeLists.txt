@@ -1,18 +1,8 @@
 # The kernels become one fat binary, which the library embeds and hands to the driver.
-execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known_chips)
-set(targets -gencode arch=compute_80,code=compute_80) # the driver compiles this for any later chip
-foreach(chip IN LISTS ROOFLINE_CUDA_ARCHITECTURES)
-  if(known_chips MATCHES "sm_${chip}\n")
-    list(APPEND targets -gencode arch=compute_${chip},code=sm_${chip})
-  else()
-    message(STATUS "roofline: this nvcc does not know sm_${chip}")
-  endif()
-endforeach()
-
 file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*)
 add_custom_command(
   OUTPUT kernels.fatbin fatbin.cpp
-  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -fatbin -std=c++17 --expt-relaxed-constexpr ${targets}
+  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -fatbin -std=c++17 --expt-relaxed-constexpr -ftz=true ${ROOFLINE_GENCODE}
           "$<$<BOOL:${ROOFLINE_WERROR}>:-Werror=all-warnings>" -I${CMAKE_CURRENT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include
           ${CMAKE_CURRENT_SOURCE_DIR}/kernels/kernels.cu -o kernels.fatbin
   COMMAND ${CUDAToolkit_BIN_DIR}/bin2c --type longlong --name roofline_fatbin kernels.fatbin > fatbin.cpp

@@ -33,7 +33,7 @@ class Bench {
   }
 
  private:
-  /// A figure that this GPU cannot give gets a note. Any other failure ends the run.
+  /// A figure that cannot be had gets a note. The run goes on unless the GPU itself has failed.
   std::optional<double> measure(const std::string& key, double datasheet, const std::function<double()>& job) {
     tell(gpu_.options.progress, "{}: {}", result_.figures.size() + 1, key);
     Ceiling& ceiling = result_.figures.emplace_back(Ceiling{key});
@@ -41,7 +41,7 @@ class Bench {
     try {
       ceiling.telemetry = gpu_.nvml.watch(key, [&] { ceiling.measured = job(); });
     } catch (const Failure& failure) {
-      if (failure.code() != ErrorCode::unsupported) throw;
+      gpu_.synchronise();
       ceiling.note = failure.what();
     }
     return ceiling.measured;
@@ -146,18 +146,13 @@ class Bench {
   double peer_gb_per_s(Bytes size) {
     const Driver& driver = gpu_.driver;
     const CUdevice number = first_peer();
-    std::optional<Context> peer;
-    try {
-      peer.emplace(driver, number, gpu_.options.warn);
-    } catch (const Failure& failure) {  // it may be another program's alone
-      throw Failure(ErrorCode::unsupported, fmt::format("GPU {} cannot be used: {}", number, failure.what()));
-    }
+    Context peer(driver, number, gpu_.options.warn);
     const Buffer there = gpu_.allocate(size);
-    peer->leave();
-    const CUresult enabled = driver.cuCtxEnablePeerAccess.attempt(peer->handle(), 0);
+    peer.leave();
+    const CUresult enabled = driver.cuCtxEnablePeerAccess.attempt(peer.handle(), 0);
     if (enabled != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) driver.cuCtxEnablePeerAccess.check(enabled);
     const Undo disable = gpu_.undo([&] {
-      if (enabled == CUDA_SUCCESS) driver.cuCtxDisablePeerAccess(peer->handle());
+      if (enabled == CUDA_SUCCESS) driver.cuCtxDisablePeerAccess(peer.handle());
     });
     return copy_gb_per_s(there, gpu_.allocate(size));
   }
@@ -192,7 +187,7 @@ class Bench {
     while (side > 16 && (Bytes(32 * real(side * side)) > gpu_.free_memory() || flops() / peak(rated_, dtype) > ms(20)))
       side /= 2;
     const DType out = dtype == DType::int8 ? DType::fp32 : bits(dtype) < 16 ? DType::bf16 : dtype;
-    const Matmul matmul(*cublas_, gpu_, Gemm{.m = side, .n = side, .k = side, .out_dtype = out, .dtype = dtype});
+    const Matmul matmul(*cublas_, gpu_, Gemm{.m = side, .n = side, .k = side, .out_dtype = out, .dtype = dtype}, true);
     FlopRate best;
     for (std::size_t choice = 0; choice < matmul.choices(); ++choice) {
       best = std::max(best, flops() / gpu_.best_time([&] { matmul.launch(choice); }));

@@ -53,7 +53,7 @@ Cublas::Cublas(const Gpu& gpu)
   workspace = gpu.allocate(std::min(mib(32), gpu.free_memory() / 16));  // 32 MiB is NVIDIA's advice for Hopper
 }
 
-Matmul::Matmul(const Cublas& cublas, Gpu& gpu, const Gemm& gemm)
+Matmul::Matmul(const Cublas& cublas, Gpu& gpu, const Gemm& gemm, bool fast_sums)
     : op(with_fallbacks(gemm)),
       input(gpu.random(matrices(op, op.m, op.k), op.dtype)),
       weight(gpu.random(matrices(op, op.n, op.k), op.dtype)),
@@ -61,7 +61,7 @@ Matmul::Matmul(const Cublas& cublas, Gpu& gpu, const Gemm& gemm)
       addend(op.accumulate ? gpu.random(matrices(op, op.m, op.n), *op.out_dtype) : Buffer()),
       output(gpu.unwritten(matrices(op, op.m, op.n), *op.out_dtype)),
       cublas_(cublas) {
-  describe_product(gpu);
+  describe_product(gpu, fast_sums);
   // cuBLAS stores by columns, so it computes the transpose: out^T = weight input^T.
   weight_layout_ = layout(gpu, cuda_type(op.dtype), op.k, op.n);
   input_layout_ = layout(gpu, cuda_type(op.dtype), op.k, op.m);
@@ -69,7 +69,7 @@ Matmul::Matmul(const Cublas& cublas, Gpu& gpu, const Gemm& gemm)
   find_kernels(gpu);
 }
 
-void Matmul::describe_product(Gpu& gpu) {
+void Matmul::describe_product(Gpu& gpu, bool fast_sums) {
   const auto [arithmetic, factor_type] = arithmetic_of(op.dtype);
   cublas_.cublasLtMatmulDescCreate(&product_, arithmetic, factor_type);
   destroy_.push_back(gpu.undo([this] { cublas_.cublasLtMatmulDescDestroy(product_); }));
@@ -77,6 +77,7 @@ void Matmul::describe_product(Gpu& gpu) {
     cublas_.cublasLtMatmulDescSetAttribute(product_, attribute, &value, sizeof value);
   };
   set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
+ if (fast_sums && op.dtype == DType::fp8) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
   if (op.bias) {
     set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
     set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.data());

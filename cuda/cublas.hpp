@@ -36,7 +36,8 @@ struct Cublas {
 /// It fails with ErrorCode::unsupported where cuBLASLt has no kernel.
 class Matmul {
  public:
-  Matmul(const Cublas& cublas, Gpu& gpu, const Gemm& gemm);
+  /// `fast_sums` lets fp8 sum with fewer bits, as its fastest kernels do.
+ Matmul(const Cublas& cublas, Gpu& gpu, const Gemm& gemm, bool fast_sums = false);
 
   /// How many kernels cuBLASLt offers; the first is its own choice.
   [[nodiscard]] std::size_t choices() const { return choices_.size(); }
@@ -50,7 +51,7 @@ class Matmul {
   const Buffer output;
 
  private:
-  void describe_product(Gpu& gpu);
+  void describe_product(Gpu& gpu, bool fast_sums);
   cublasLtMatrixLayout_t layout(const Gpu& gpu, cudaDataType type, std::int64_t rows, std::int64_t cols);
   void find_kernels(const Gpu& gpu);
 

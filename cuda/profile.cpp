@@ -24,7 +24,7 @@ Seconds median_time(const std::vector<std::vector<KernelTime>>& runs, std::size_
 
 Profiler::Profiler(const ProfileOptions& options)
     : gpu(checked(options).gpu), device(options.device.value_or(gpu.device)), options_(options) {
-  if (device.compute_capability != gpu.device.compute_capability || device.sms != gpu.device.sms) {
+  if (device.compute_capability != gpu.device.compute_capability.view() || device.sms != gpu.device.sms) {
     tell(options.gpu.warn, "the roofs are those of {}, but the kernels run on {}", device.id.view(),
          gpu.device.name.view());
   }
@@ -62,8 +62,7 @@ Profile Profiler::profile(std::string_view what, const std::function<void()>& la
   std::vector<KernelCounters>& kernels = result.capture.kernels;
   result.telemetry = gpu.nvml.watch(what, [&] { kernels = timed_kernels(prepare, launch); });
   try {
-    std::vector<Metrics> counts = RangeProfiler(cupti_, gpu).count({prepare, launch, kernels.size(), options_.replay});
-    for (std::size_t i = 0; i < kernels.size(); ++i) kernels[i].metrics.merge(counts[i]);
+    RangeProfiler(cupti_, gpu).count({prepare, launch, kernels.size(), options_.replay}, kernels);
     if (!counted(kernels.front().metrics).bytes[Level::dram]) {
       const bool is_slice = result.capture.device_name.find("MIG") != std::string::npos;
       result.not_counted =
@@ -71,7 +70,8 @@ Profile Profiler::profile(std::string_view what, const std::function<void()>& la
     }
   } catch (const Failure& failure) {
     gpu.synchronise();  // a kernel that faulted is an error, and no lack of counters
-    result.not_counted = fmt::format("bytes and FLOPs were not counted, only times: {}", failure.what());
+    const bool has_bytes = counted(kernels.back().metrics).bytes[Level::dram].has_value();
+result.not_counted = fmt::format("{}: {}", has_bytes ? "not all FLOPs were counted" : "bytes and FLOPs were not counted, only times", failure.what());
   }
   if (!result.not_counted.empty() && std::exchange(told_, result.not_counted) != result.not_counted) {
     tell(gpu.options.warn, "{}", result.not_counted);

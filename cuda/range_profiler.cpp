@@ -150,16 +150,14 @@ void RangeProfiler::require_support() const {
   // It names no cause, so the calls that follow will give the real one.
 }
 
-std::vector<Metrics> RangeProfiler::count(const Workload& workload) const {
-  std::vector<Metrics> kernels(workload.kernels);
+void RangeProfiler::count(const Workload& workload, std::vector<KernelCounters>& kernels) const {
   for (const Subject subject : {Subject::traffic, Subject::tensor, Subject::arithmetic}) {
     MetricSet set(cupti_, chip_, subject, gpu_.options.warn);
     if (set.names.empty()) continue;
     Collection collection(cupti_, gpu_, set, workload);
     const std::span<const std::uint8_t> data = collection.run();
-    for (std::size_t i = 0; i < kernels.size(); ++i) kernels[i].merge(set.evaluate(data, i));
-  }
-  return kernels;
+    for (std::size_t i = 0; i < kernels.size(); ++i) kernels[i].metrics.merge(set.evaluate(data, i));
+}
 }
 
 }  // namespace roofline::detail

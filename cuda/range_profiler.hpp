@@ -18,8 +18,8 @@ class RangeProfiler {
  public:
   RangeProfiler(const Cupti& cupti, const Gpu& gpu);
 
-  /// Every metric, for each kernel in the order of launch.
-  [[nodiscard]] std::vector<Metrics> count(const Workload& workload) const;
+  /// Adds the metrics to the kernels, which are in the order of launch. If it fails, the sets before stay.
+  void count(const Workload& workload, std::vector<KernelCounters>& kernels) const;
 
  private:
   void require_support() const;

@@ -91,8 +91,8 @@ Values softmax_of(const Values& x) {
 
 Values apply_function(kernels::Function function, const Values& x, const Values& y) {
   using enum kernels::Function;
-  const Values logistic = 1 / (1 + (-x).exp());
-  const Values gelu_of_x = x / 2 * (1 + (std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x.cube())).tanh());
+  Values logistic = 1 / (1 + (-x).exp());
+  Values gelu_of_x = x / 2 * (1 + (std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x.cube())).tanh());
   switch (function) {
     case relu: return x.max(0);
     case gelu: return gelu_of_x;

@@ -15,7 +15,7 @@ roofline_example(own_op_and_device "h100-sxm: memory-bound.*my-accelerator: comp
 
 if(ROOFLINE_HAS_CUDA)
   add_executable(example_validate_kernel)
-  roofline_add_kernels(example_validate_kernel validate_kernel.cu)
+  roofline_add_kernels(example_validate_kernel validate_kernel.cu -arch=sm_75)
   set_target_properties(example_validate_kernel PROPERTIES OUTPUT_NAME validate_kernel)
   target_link_libraries(example_validate_kernel PRIVATE roofline::cuda)
   add_test(NAME example.validate_kernel COMMAND example_validate_kernel)

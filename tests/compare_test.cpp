@@ -58,6 +58,27 @@ TEST(Compare, RereadsMatterOnlyOnceTheyChangeTheBound) {
             "disagrees: modelled as compute-bound but counted as memory-bound");
 }
 
+TEST(Compare, TilesNeedBeNoPowerOfTwo) {
+  const Gemm narrow{8192, 1024, 4096};  // four tiles of 320 cover 1280 columns
+  EXPECT_THAT(judged(narrow, {kernel_with(2.0 * 8192 * 1280 * 4096, 0, 1e8)}), testing::StartsWith("agrees"));
+}
+
+TEST(Compare, AProductOnAnotherPipeDisagrees) {
+  const Gemm fp32{.m = 4096, .n = 4096, .k = 4096, .dtype = DType::fp32};
+  EXPECT_THAT(judged(fp32, {kernel_with(square_flops, 0, 2e8)}), HasSubstr("disagrees: the products ran on the tensor units"));
+  EXPECT_THAT(judged(square_gemm, {kernel_with(0, square_flops / 2, 1e8)}), HasSubstr("disagrees: the products ran on the vector units"));
+
+  KernelCounters with_moves = kernel_with(0, square_flops / 2, 2e8);
+  with_moves.metrics["smsp__sass_thread_inst_executed_op_hfma_pred_on.sum"] = square_flops / 8;
+  EXPECT_THAT(judged(fp32, {with_moves}), testing::StartsWith("agrees"));
+}
+
+TEST(Compare, ExtraReadsCannotStandInForWrites) {
+  KernelCounters only_reads = kernel_with(0, 0, 1e9);
+  only_reads.metrics["dram__bytes_write.sum"] = 0;
+  EXPECT_EQ(judged(gigabyte_relu, {only_reads}), "disagrees: DRAM got 0 B of the 500 MB of results");
+}
+
 TEST(Compare, KernelsAreSummedOnlyWhereAllWereCounted) {
   KernelCounters half = kernel_with(square_flops / 2, 0, 50e6, 100);
   const Comparison both = *compare(devices::h100_sxm, square_gemm, {half, half});

@@ -116,7 +116,7 @@ class AttentionBlock {
 
   /// Masks the scores, turns them into exp(score - maximum so far), and rescales what was summed before.
   __device__ void to_weights(Scores& scores, int first) {
-    const float scale = 1.4426950409F * rsqrtf(Dim);  // to powers of two
+    const float scale = log2_e * rsqrtf(Dim);  // to powers of two
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const int own = position(row(half));

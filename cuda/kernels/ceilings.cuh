@@ -12,8 +12,8 @@ inline __device__ std::uint32_t scrambled(std::uint32_t x) {
 }
 
 inline __device__ void fill(const FillArguments& a) {
-  const std::int64_t threads = std::int64_t{gridDim.x} * block_size;
-  for (std::int64_t i = std::int64_t{blockIdx.x} * block_size + threadIdx.x; i < a.count; i += threads) {
+  const std::int64_t stride = std::int64_t{gridDim.x} * block_size;
+  for (std::int64_t i = std::int64_t{blockIdx.x} * block_size + threadIdx.x; i < a.count; i += stride) {
     const std::uint32_t bits =
         scrambled(static_cast<std::uint32_t>(i) + scrambled(a.seed + static_cast<std::uint32_t>(i >> 32)));
     const float value = static_cast<float>(bits >> 8U) / (1 << 23) - 1;
@@ -98,8 +98,8 @@ inline __device__ void multiply_add(const FmaArguments& a) {
         a, same, [](float x, float y) { return __fmaf_rn(x, y, y); }, same);
   } else {
     fma_chains<__half2>(
-        a, [](float x) { return __floats2half2_rn(x, x / 2); }, [](__half2 x, __half2 y) { return __hfma2(x, y, y); },
-        [](__half2 x) { return __low2float(x) + __high2float(x); });
+        a, [](float x) { return __floats2half2_rn(x, x / 2); }, [](const __half2& x, const __half2& y) { return __hfma2(x, y, y); },
+        [](const __half2& x) { return __low2float(x) + __high2float(x); });
   }
 }
 

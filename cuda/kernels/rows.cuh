@@ -22,9 +22,7 @@ class RowShare {
  public:
   __device__ RowShare(const V* row, int vectors) : row_(row), vectors_(vectors) {
 #pragma unroll
-    for (int j = 0; j < RowArguments::kept_vectors; ++j) {
-      if (index(j) < vectors) kept_[j] = row[index(j)];
-    }
+    for (int j = 0; j < RowArguments::kept_vectors; ++j) kept_[j] = row[min(index(j), vectors - 1)];
   }
 
   template <class Use>
@@ -64,9 +62,10 @@ __device__ void normalise_row(const RowArguments& a) {
   const auto itself = [](float x) { return x; };
 
   if (a.normaliser == Normaliser::softmax) {
-    const float top = row.reduce(lowest, Maximum(), itself);
-    const float scale = 1 / row.reduce(0, Sum(), [&](float x) { return __expf(x - top); });
-    row.for_each([&](int at, const V& x) { out[at] = V::of([&](int i) { return __expf(x[i] - top) * scale; }); });
+    // In powers of two, so that each exponential is one multiply-add and one special instruction.
+    const float top = -log2_e * row.reduce(lowest, Maximum(), itself);
+    const float shift = top - log2f(row.reduce(0, Sum(), [&](float x) { return exp2f(x * log2_e + top); }));
+    row.for_each([&](int at, const V& x) { out[at] = V::of([&](int i) { return exp2f(x[i] * log2_e + shift); }); });
     return;
   }
 
@@ -78,7 +77,7 @@ __device__ void normalise_row(const RowArguments& a) {
   row.for_each([&](int at, const V& x) {
     const V weight = static_cast<const V*>(a.weight)[at];
     const V bias = centred ? static_cast<const V*>(a.bias)[at] : V{};
-    out[at] = V::of([&](int i) { return (x[i] - mean) * scale * weight[i] + bias[i]; });
+    out[at] = V::of([&](int i) { return (x[i] * scale - mean * scale) * weight[i] + bias[i]; });
   });
 }
 

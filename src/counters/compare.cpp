@@ -26,36 +26,35 @@ Metrics summed(const std::vector<KernelCounters>& kernels) {
   return kernels.size() == 1 ? kernels.front().metrics : sum;
 }
 
-double padded(std::int64_t size, std::int64_t tile) { return real(ceil_div(size, tile)) * real(tile); }
+/// Tiles are up to 320 wide, and need be no power of two.
+double padded(std::int64_t size, std::int64_t tile = 320) { return real(size + tile - 1); }
 
 /// The most matrix FLOPs that the largest usual tiles execute. A kernel may skip no masked tile at all.
 Flops padded_flops(const Op& op, Flops matmul) {
   if (const Gemm* g = op.get_if<Gemm>()) {
-    return matmul * (padded(g->m, 256) * padded(g->n, 256) * padded(g->k, 256) / real(g->m) / real(g->n) / real(g->k));
+    return matmul * (padded(g->m) * padded(g->n) * padded(g->k, 128) / real(g->m) / real(g->n) / real(g->k));
   }
   if (const auto* given = op.get_if<Attention>()) {
     const Attention a = with_fallbacks(*given);
-    const double keys = padded(Describe<Attention>::keys_read(a), 256) + (a.window > 0 ? 256 : 0);
-    const double widths = (padded(a.head_dim, 64) + padded(*a.v_head_dim, 64)) / real(a.head_dim + *a.v_head_dim);
-    return matmul * (widths * padded(a.q_len, 256) * keys / Describe<Attention>::pairs(a));
+    const double widths = real(ceil_div(a.head_dim, 64) + ceil_div(*a.v_head_dim, 64)) * 64 / real(a.head_dim + *a.v_head_dim);
+    return matmul * (widths * padded(a.q_len) * padded(Describe<Attention>::keys_read(a)) / Describe<Attention>::pairs(a));
   }
   return 4 * matmul;
 }
 
-/// The results, as far as the op's kind tells them from its operands.
-Bytes most_written(const Op& op, Bytes bytes) {
-  return visit_op(op, [&]<class T>(const T& each) {
-    if (is_backward(each)) return bytes;
+/// The size of the results, where the op's kind tells them from its operands.
+std::optional<Bytes> written_by(const Op& op) {
+  return visit_op(op, [&]<class T>(const T& each) -> std::optional<Bytes> {
+    if (is_backward(each) || op.kind() == "reduce" || op.kind() == "cross_entropy") return {};
     if constexpr (std::is_same_v<T, Gemm>) {
       return real(each.batch) * real(each.m) * real(each.n) * size_of(each.out_dtype.value_or(each.dtype));
     } else if constexpr (std::is_same_v<T, Attention>) {
       const double outputs = real(each.batch) * real(each.heads) * real(each.q_len);
-      return each.fused ? outputs * real(each.v_head_dim.value_or(each.head_dim)) * size_of(each.dtype) : bytes;
+      if (each.fused) return outputs * real(each.v_head_dim.value_or(each.head_dim)) * size_of(each.dtype);
     } else if constexpr (requires { each.cols; }) {
-      return std::min(bytes, real(each.rows) * real(each.cols) * size_of(each.dtype));
-    } else {
-      return bytes;
+      return real(each.rows) * real(each.cols) * size_of(each.dtype);
     }
+    return {};
   });
 }
 
@@ -68,7 +67,10 @@ class Judge {
     c_.prediction = unwrap(predict(device, op, {.cache = cache}));
     c_.flops = total_flops(c_.counted);
     dram_ = c_.counted.bytes[Level::dram];
-    in_l2_ = std::min(device.l2.size, most_written(op, c_.placement.bytes));
+    for (const char* name : {"dram__bytes_write.sum", "dram__bytes_op_write.sum"}) {
+      if (const auto found = metrics.find(name); found != metrics.end()) dram_writes_ = Bytes(found->second);
+    }
+    in_l2_ = std::min(device.l2.size, written_by(op).value_or(c_.placement.bytes));
     if (cache == Cache::warm) in_l2_ = std::min(device.l2.size, c_.placement.bytes);
     if (c_.flops && on_chip_.has_main_flops && dram_ > Bytes()) c_.intensity = *c_.flops / *dram_;
     if (c_.placement.bound == Bound::memory && cache == Cache::cold && c_.placement.achieved &&
@@ -79,7 +81,7 @@ class Judge {
   }
 
   Comparison verdict() {
-    for (const auto rule : {&Judge::missing_counts, &Judge::wrong_flops, &Judge::wrong_bytes, &Judge::wrong_bound,
+    for (const auto rule : {&Judge::missing_counts, &Judge::wrong_flops, &Judge::wrong_pipe, &Judge::wrong_bytes, &Judge::wrong_direction, &Judge::wrong_bound,
                             &Judge::weak_evidence}) {
       if ((this->*rule)()) return c_;
     }
@@ -102,7 +104,10 @@ class Judge {
 
   /// Counted over modelled matrix FLOPs. Libraries run thin products on the vector units.
   [[nodiscard]] double padding() const {
-    const Flops executed = c_.counted.tensor_flops > Flops() ? *c_.counted.tensor_flops : *c_.flops;
+    const auto vector = [&](DType dtype) { return c_.counted.vector_flops[dtype].value_or(Flops()); };
+    // Half-precision instructions also move registers in kernels of wider types.
+    const Flops on_vector = work_.dtype == DType::fp64 ? vector(DType::fp64) : vector(DType::fp32) + (bits(work_.dtype) < 32 ? vector(DType::fp16) : Flops());
+    const Flops executed = c_.counted.tensor_flops > Flops() ? *c_.counted.tensor_flops : on_vector;
     return work_.matmul_flops() > Flops() ? executed / work_.matmul_flops() : 1;
   }
 
@@ -140,6 +145,21 @@ class Judge {
     return padding() > 1.1 * most &&
            conclude(Verdict::disagrees, "the kernels executed {} the matrix FLOPs; tile padding explains {} at most",
                     times_of(padding()), times_of(most));
+  }
+
+  /// The same FLOPs take another time at their roof if they ran on another pipe or in another dtype.
+  bool wrong_pipe() {
+    if (c_.placement.bound != Bound::compute || work_.matmul_flops() == Flops() || work_.sparse) return false;
+    const double slower = on_chip_.compute_time / padding() / c_.placement.floor;
+    return (slower < 0.6 || slower > 1.8) &&
+           conclude(Verdict::disagrees, "the products ran on the {} units, under {} the modelled roof; check the dtype",
+                    c_.counted.tensor_flops > Flops() ? "tensor" : "vector", times_of(1 / slower));
+  }
+
+  bool wrong_direction() {
+    const std::optional<Bytes> results = written_by(op_);
+    return results && dram_writes_ && *dram_writes_ < *results * (1 - counter_tolerance) - in_l2_ &&
+           conclude(Verdict::disagrees, "DRAM got {} of the {} of results", size_text(*dram_writes_), size_text(*results));
   }
 
   /// A compute-bound op may read its tiles again as often as it likes, until that changes its bound.
@@ -180,6 +200,7 @@ class Judge {
   CountedPlacement on_chip_;
   Comparison c_;
   std::optional<Bytes> dram_;
+ std::optional<Bytes> dram_writes_;
   Bytes in_l2_;  ///< the traffic that DRAM need not have seen
   bool is_near_ridge_ = false;
 };

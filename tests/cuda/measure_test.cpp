@@ -30,7 +30,7 @@ TEST_F(Measuring, EachFigureIsWhatTheKernelsDidOverTheirTime) {
 }
 
 TEST_F(Measuring, TheDeviceFileHasTheMeasuredRoofs) {
-  const Run measured = run("FAKE_GPU_FAILS=cublasLtMatmulAlgoGetHeuristic=15 roofline measure -o mine.json");
+  const Run measured = run("FAKE_GPU_FAILS=cublasLtMatmul=13 roofline measure -o mine.json");
   ASSERT_EQ(measured.exit_code, 0) << measured.err;
   EXPECT_THAT(measured.err, HasSubstr("1: dram_gb_per_s"));
   EXPECT_THAT(measured.out,

@@ -13,13 +13,18 @@ class OnGpu : public testing::Test {
  protected:
   void SetUp() override {
     const Result<Device> present = query_device();
-    if (!present) GTEST_SKIP() << present.error().message;
+    if (!present) return cannot_run(present.error().message.c_str());
     device = *present;
     options.gpu.warn = [](std::string_view message) { std::cerr << "warning: " << message << '\n'; };
     count = static_cast<std::size_t>(std::max(8 * device.l2.size, mib(256)).value()) / 1024 * 256;
     ASSERT_EQ(cudaMalloc(reinterpret_cast<void**>(&x), 2 * count * sizeof(float)), cudaSuccess);
     y = x + count;
     launch_fill(x, 1, 2 * count);
+  }
+
+  static void cannot_run(const std::string& reason) {
+    ASSERT_EQ(std::getenv("ROOFLINE_REQUIRE_GPU"), nullptr) << reason;
+    GTEST_SKIP() << reason;
   }
 
   void TearDown() override { cudaFree(x); }
@@ -32,7 +37,7 @@ class OnGpu : public testing::Test {
   }
 
   /// With what is needed to use them as test data.
-  void save(const std::vector<Profile>& profiles, const Report& report = {}) const {
+  void save(const std::vector<Profile>& profiles, const Report& report = {}) {
     int driver = 0;
     cudaDriverGetVersion(&driver);
     nlohmann::json file{{"gpu", device.name.view()},       {"compute_capability", device.compute_capability.view()},
@@ -43,7 +48,7 @@ class OnGpu : public testing::Test {
       for (const KernelCounters& kernel : each.capture.kernels)
         saved["kernels"].push_back({{"name", kernel.name}, {"metrics", kernel.metrics}});
     }
-    std::ofstream(result_file(".json")) << file.dump(1);
+    std::ofstream(result_file("." + std::to_string(++saved_files) + ".json")) << file.dump(1);
   }
 
   /// The last kernel's metrics; empty, after a failure or a skip, if it was not counted.
@@ -53,7 +58,7 @@ class OnGpu : public testing::Test {
     if (!result) return {};
     save({*result});
     if (result->not_counted.empty()) return result->capture.kernels.back().metrics;
-    [&] { GTEST_SKIP() << result->not_counted; }();
+    cannot_run(result->not_counted);
     return {};
   }
 
@@ -77,6 +82,7 @@ class OnGpu : public testing::Test {
 
   Device device;
   ProfileOptions options;
+  int saved_files = 0;
   std::size_t count = 0;
   float* x = nullptr;
   float* y = nullptr;
@@ -103,7 +109,7 @@ TEST_F(OnGpu, ASquareGemmHasItsExactTensorFlops) {
   const std::vector<Validation> results = run_and_save({{.op = Gemm{4096, 4096, 4096}, .default_dtype = true}});
   ASSERT_EQ(results.size(), 1U);
   EXPECT_LE(results[0].output_error.value_or(99), 1);
-  if (!results[0].profile.not_counted.empty()) GTEST_SKIP() << results[0].profile.not_counted;
+  if (!results[0].profile.not_counted.empty()) return cannot_run(results[0].profile.not_counted);
   EXPECT_EQ(results[0].comparison.counted.tensor_flops.value_or(Flops()).value(), 2.0 * 4096 * 4096 * 4096);
 }
 
@@ -123,7 +129,8 @@ TEST_F(OnGpu, AWrongDescriptionDisagrees) {
   const auto elements = static_cast<std::int64_t>(count);
   const Result<Validation> right = validate(Add{1, elements, DType::fp32}, launch, options);
   ASSERT_TRUE(right) << error_of(right);
-  if (!right->profile.not_counted.empty()) GTEST_SKIP() << right->profile.not_counted;
+  save({right->profile});
+  if (!right->profile.not_counted.empty()) return cannot_run(right->profile.not_counted);
   EXPECT_NE(right->comparison.verdict, Verdict::disagrees) << right->comparison.reason;
   EXPECT_EQ(validate(Add{1, elements, DType::bf16}, launch, options)->comparison.verdict, Verdict::disagrees);
 }

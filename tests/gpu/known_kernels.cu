@@ -7,7 +7,8 @@ namespace {
 
 constexpr unsigned block = 256;
 
-__device__ std::size_t element() { return std::size_t{blockIdx.x} * block + threadIdx.x; }
+// In 32 bits: for a wider index, some chips zero a register with an instruction that counts as fp16 work.
+__device__ int element() { return static_cast<int>(blockIdx.x * block + threadIdx.x); }
 
 __global__ void saxpy(float a, const float* x, float* y) { y[element()] = fmaf(a, x[element()], y[element()]); }
 __global__ void paired_saxpy(__half2 a, const __half2* x, __half2* y) {

@@ -129,7 +129,7 @@ T counted_fma(T x, int lanes) {
 }
 double __fma_rn(double x, double y, double z) { return counted_fma(x * y + z, 1); }
 float __fmaf_rn(float x, float y, float z) { return counted_fma(x * y + z, 1); }
-__half2 __hfma2(__half2 x, __half2 /*y*/, __half2 /*z*/) { return counted_fma(x, 2); }
+__half2 __hfma2(const __half2& x, const __half2& /*y*/, const __half2& /*z*/) { return counted_fma(x, 2); }
 long long clock64() { return cycles; }
 float __expf(float x) { return std::exp(x); }
 float __fdividef(float x, float y) { return x / y; }
