@@ -46,8 +46,9 @@ ReadyOp ready_gemm(Gpu& gpu, std::optional<Cublas>& cublas, const Gemm& op) {
           "GEMMs are dense, with weights in the op's own dtype");
   require((bits(op.dtype) >= 16 || op.dtype == DType::fp8) && bits(op.out_dtype.value_or(op.dtype)) >= 16,
           "GEMMs are fp64 to fp8, with an out_dtype of 16 bits or more");
-  require(!op.bias || op.dtype != DType::fp8 || bits(*op.out_dtype) == 16, "fp8 GEMMs have a bias only with 16-bit outputs");
- if (!cublas) cublas.emplace(gpu);
+  require(!op.bias || op.dtype != DType::fp8 || bits(*op.out_dtype) == 16,
+          "fp8 GEMMs have a bias only with 16-bit outputs");
+  if (!cublas) cublas.emplace(gpu);
   const auto matmul = std::make_shared<Matmul>(*cublas, gpu, op);
   const auto tensor = [&](const Buffer& buffer, DType dtype) { return Tensor{&gpu, {matmul, &buffer}, dtype}; };
   const DType out = *matmul->op.out_dtype;

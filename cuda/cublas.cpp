@@ -77,7 +77,7 @@ void Matmul::describe_product(Gpu& gpu, bool fast_sums) {
     cublas_.cublasLtMatmulDescSetAttribute(product_, attribute, &value, sizeof value);
   };
   set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
- if (fast_sums && op.dtype == DType::fp8) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
+  if (fast_sums && op.dtype == DType::fp8) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
   if (op.bias) {
     set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
     set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.data());

@@ -37,7 +37,7 @@ struct Cublas {
 class Matmul {
  public:
   /// `fast_sums` lets fp8 sum with fewer bits, as its fastest kernels do.
- Matmul(const Cublas& cublas, Gpu& gpu, const Gemm& gemm, bool fast_sums = false);
+  Matmul(const Cublas& cublas, Gpu& gpu, const Gemm& gemm, bool fast_sums = false);
 
   /// How many kernels cuBLASLt offers; the first is its own choice.
   [[nodiscard]] std::size_t choices() const { return choices_.size(); }

@@ -71,7 +71,9 @@ Profile Profiler::profile(std::string_view what, const std::function<void()>& la
   } catch (const Failure& failure) {
     gpu.synchronise();  // a kernel that faulted is an error, and no lack of counters
     const bool has_bytes = counted(kernels.back().metrics).bytes[Level::dram].has_value();
-result.not_counted = fmt::format("{}: {}", has_bytes ? "not all FLOPs were counted" : "bytes and FLOPs were not counted, only times", failure.what());
+    result.not_counted =
+        fmt::format("{}: {}", has_bytes ? "not all FLOPs were counted" : "bytes and FLOPs were not counted, only times",
+                    failure.what());
   }
   if (!result.not_counted.empty() && std::exchange(told_, result.not_counted) != result.not_counted) {
     tell(gpu.options.warn, "{}", result.not_counted);

@@ -157,7 +157,7 @@ void RangeProfiler::count(const Workload& workload, std::vector<KernelCounters>&
     Collection collection(cupti_, gpu_, set, workload);
     const std::span<const std::uint8_t> data = collection.run();
     for (std::size_t i = 0; i < kernels.size(); ++i) kernels[i].metrics.merge(set.evaluate(data, i));
-}
+  }
 }
 
 }  // namespace roofline::detail

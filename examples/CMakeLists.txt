@@ -11,6 +11,7 @@ endfunction()
 roofline_example(one_op "m = 8: memory-bound.*m = 4096: compute-bound")
 roofline_example(transformer_layer "prefill.*down +compute.*decode.*down +memory")
 roofline_example(across_gpus "a100-sxm-80gb.*down +compute +memory +memory")
+roofline_example(training_loop "step 0: .*use fused attention.*pad n from 50257.*nothing left to change.*recomputing [1-9]")
 roofline_example(own_op_and_device "h100-sxm: memory-bound.*my-accelerator: compute-bound")
 
 if(ROOFLINE_HAS_CUDA)

@@ -21,9 +21,14 @@ add_library(roofline_analysis STATIC
   input/numbers.cpp
   input/op_row.cpp
   input/op_source.cpp
+  model/config.cpp
+  model/families.cpp
+  model/model_report.cpp
+  model/plan_columns.cpp
   report/csv_writer.cpp
   report/devices_report.cpp
   report/grid.cpp
+  report/hints_section.cpp
   report/json_writer.cpp
   report/kinds_report.cpp
   report/markdown_writer.cpp
@@ -47,7 +52,8 @@ roofline_use_json(roofline_analysis)
 roofline_use_utf8(roofline_analysis)
 
 if(ROOFLINE_CLI)
-  add_executable(roofline_cli cli/calibrate.cpp cli/common.cpp cli/counters.cpp cli/devices.cpp cli/main.cpp cli/op.cpp cli/ops.cpp)
+  add_executable(roofline_cli cli/calibrate.cpp cli/common.cpp cli/counters.cpp cli/devices.cpp cli/main.cpp
+                              cli/model.cpp cli/op.cpp cli/ops.cpp)
   set_target_properties(roofline_cli PROPERTIES OUTPUT_NAME roofline RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   if(ROOFLINE_HAS_CUDA)
     target_sources(roofline_cli PRIVATE cli/gpu.cpp)

@@ -25,13 +25,17 @@ roofline_add_tests(roofline_tests
   compare_test.cpp
   conv_test.cpp
   counters_test.cpp
+  decisions_test.cpp
   device_file_test.cpp
   device_test.cpp
   docs_test.cpp
   gemm_test.cpp
+  hints_test.cpp
+  model_test.cpp
   op_list_test.cpp
   op_test.cpp
   place_test.cpp
+  plan_test.cpp
   predict_test.cpp
   property_test.cpp
   report_test.cpp

@@ -99,4 +99,10 @@ TEST(Attention, KvHeadsMustDivideHeads) {
   EXPECT_FALSE(work(Attention{.heads = 8, .q_len = 1, .head_dim = 1, .kv_heads = 0}));
 }
 
+TEST(Attention, ValuesInKeysAreReadOnce) {
+  const Attention latent{
+      .heads = 2, .q_len = 1, .head_dim = 576, .kv_heads = 1, .kv_len = 100, .v_head_dim = 512, .values_in_keys = true};
+  EXPECT_EQ(bytes_of(latent), 2 * (100 * 576 + 2 * 576 + 2 * 512));
+}
+
 }  // namespace roofline::test

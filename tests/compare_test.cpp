@@ -65,8 +65,10 @@ TEST(Compare, TilesNeedBeNoPowerOfTwo) {
 
 TEST(Compare, AProductOnAnotherPipeDisagrees) {
   const Gemm fp32{.m = 4096, .n = 4096, .k = 4096, .dtype = DType::fp32};
-  EXPECT_THAT(judged(fp32, {kernel_with(square_flops, 0, 2e8)}), HasSubstr("disagrees: the products ran on the tensor units"));
-  EXPECT_THAT(judged(square_gemm, {kernel_with(0, square_flops / 2, 1e8)}), HasSubstr("disagrees: the products ran on the vector units"));
+  EXPECT_THAT(judged(fp32, {kernel_with(square_flops, 0, 2e8)}),
+              HasSubstr("disagrees: the products ran on the tensor units"));
+  EXPECT_THAT(judged(square_gemm, {kernel_with(0, square_flops / 2, 1e8)}),
+              HasSubstr("disagrees: the products ran on the vector units"));
 
   KernelCounters with_moves = kernel_with(0, square_flops / 2, 2e8);
   with_moves.metrics["smsp__sass_thread_inst_executed_op_hfma_pred_on.sum"] = square_flops / 8;

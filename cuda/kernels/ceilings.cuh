@@ -98,7 +98,8 @@ inline __device__ void multiply_add(const FmaArguments& a) {
         a, same, [](float x, float y) { return __fmaf_rn(x, y, y); }, same);
   } else {
     fma_chains<__half2>(
-        a, [](float x) { return __floats2half2_rn(x, x / 2); }, [](const __half2& x, const __half2& y) { return __hfma2(x, y, y); },
+        a, [](float x) { return __floats2half2_rn(x, x / 2); },
+        [](const __half2& x, const __half2& y) { return __hfma2(x, y, y); },
         [](const __half2& x) { return __low2float(x) + __high2float(x); });
   }
 }

@@ -41,7 +41,7 @@ struct Maximum {
   __device__ float operator()(float a, float b) const { return fmaxf(a, b); }
 };
 
-inline constexpr float log2_e = 1.4426950409F;  
+inline constexpr float log2_e = 1.4426950409F;
 
 /// Stands for minus infinity, but gives no NaN when subtracted from itself.
 inline constexpr float lowest = -1e30F;

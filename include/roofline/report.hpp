@@ -34,7 +34,8 @@ struct Cell {
 };
 
 /// A list has a line for each row. A sheet sets its rows side by side, headed by their first column.
-enum class Layout { list, sheet };
+/// A summary is a list whose first row is also the top level of the JSON.
+enum class Layout { list, sheet, summary };
 
 struct Section {
   std::string key{};  ///< in JSON; empty for a section that only people see

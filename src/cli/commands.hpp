@@ -1,5 +1,6 @@
 #pragma once
 
+#include <roofline/plan/scenario.hpp>
 #include <roofline/report.hpp>
 #include <stdexcept>
 #include <string>
@@ -23,6 +24,11 @@ struct Arguments {
   int folds = 5;
   bool from_scratch = false;
   DecimalMark decimal_mark = DecimalMark::detect;
+  Scenario scenario;
+  std::string dtype;
+  std::string weight_dtype;
+  std::string kv_dtype;
+  bool search = false;
 };
 
 /// A check that the user asked for came out badly. The results have been printed.
@@ -35,6 +41,7 @@ void run_calibrate(const Arguments& arguments);
 void run_counters(const Arguments& arguments);
 void run_devices(const Arguments& arguments);
 void run_measure(const Arguments& arguments);
+void run_model(const Arguments& arguments);
 void run_op(const Arguments& arguments);
 void run_ops(const Arguments& arguments);
 void run_validate(const Arguments& arguments);
@@ -43,6 +50,7 @@ void warn(std::string_view message);
 void print(const Report& report, const Style& style);
 std::vector<Device> load_devices(const Arguments& arguments);
 Device present_gpu(const Arguments& arguments);
+std::map<std::string, double> prices_of(const Arguments& arguments, const std::vector<Device>& devices);
 Input input_named(const std::string& file);
 PlaceOptions place_options(const Arguments& arguments);
 

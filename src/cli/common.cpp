@@ -10,6 +10,14 @@
 namespace roofline::cli {
 namespace {
 
+/// A price names its device as the command line did, by id, or by any other catalog name.
+std::string priced_id(const std::string& name, const std::vector<Device>& devices) {
+  for (const Device& device : devices) {
+    if (device.id == std::string_view(name)) return name;
+  }
+  return std::string(detail::unwrap(load_device(name)).id.view());
+}
+
 Network parse_network(std::string_view text) {
   const std::vector<std::string_view> parts = detail::split(text, ':');
   const std::string kind = detail::canonical(parts.front());
@@ -37,6 +45,20 @@ std::vector<Device> load_devices(const Arguments& arguments) {
                                                         : detail::unwrap(load_device(name, warn)));
   }
   return devices;
+}
+
+std::map<std::string, double> prices_of(const Arguments& arguments, const std::vector<Device>& devices) {
+  std::map<std::string, double> prices;
+  for (const std::string& price : arguments.prices) {
+    detail::at("--price", [&] {
+      const std::size_t equals = price.rfind('=');
+      const bool is_named = equals != std::string::npos;
+      if (!is_named && devices.size() != 1) detail::refuse("{} is not NAME=DOLLARS", detail::in_quotes(price));
+      const std::string id = is_named ? priced_id(price.substr(0, equals), devices) : std::string(devices[0].id.view());
+      prices[id] = detail::NumberReader().real(price.substr(is_named ? equals + 1 : 0));
+    });
+  }
+  return prices;
 }
 
 Input input_named(const std::string& file) { return file == "-" ? Input(std::cin, "standard input") : Input(file); }

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 #include <iostream>
+#include <roofline/models.hpp>
 #include <roofline/version.hpp>
 
 #include "cli/commands.hpp"
@@ -28,6 +29,13 @@ void add_choice(CLI::App& command, const std::string& name, Enum& target, const 
       ->transform(CLI::IsMember(names, CLI::ignore_case));
 }
 
+template <class Enum>
+void add_choice(CLI::App& command, const std::string& name, Enum& target, const std::string& help) {
+  std::map<std::string, Enum> choices;
+  for (const Enum value : all<Enum>()) choices.emplace(to_string(value), value);
+  add_choice(command, name, target, choices, help);
+}
+
 CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& name, const std::string& summary,
                       void (*run)(const Arguments&)) {
   CLI::App& command = *app.add_subcommand(name, summary);
@@ -37,9 +45,7 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& na
           "-d,--device", [&arguments](const std::string& device) { arguments.devices.push_back(device); },
           "A catalog name, a device file, or auto for the GPU present; may be repeated")
       ->trigger_on_parse();
-  std::map<std::string, Format> formats;
-  for (const Format format : all<Format>()) formats.emplace(to_string(format), format);
-  add_choice(command, "--format", arguments.style.format, formats, "Output format; the default is table");
+  add_choice(command, "--format", arguments.style.format, "Output format; the default is table");
   return command;
 }
 
@@ -103,6 +109,59 @@ timing and measured_us. Other columns are passed through.
 Examples:
   roofline ops examples/llama_layer.csv -d h100-sxm
   printf 'op,m,n,k\ngemm,8,4096,4096\n' | roofline ops - -d l40s --format csv)");
+}
+
+void add_scenario_options(CLI::App& command, Scenario& scenario) {
+  const auto add_size = [&](const char* name, std::int64_t& size, const char* help) {
+    command.add_option(name, size, help)->check(CLI::Range(1, 1 << 24).description(""));
+  };
+  add_choice(command, "--phase", scenario.phase, "The default is train");
+  add_size("--batch", scenario.batch, "Sequences for each replica and micro-step; the default is 1");
+  add_size("--seq", scenario.seq, "Tokens of a sequence; the default is 4096, or all that the model takes");
+  add_size("--gpus", scenario.gpus, "GPUs in all; the default is one replica");
+  add_size("--tensor-parallel", scenario.tensor_parallel, "GPUs that share each layer");
+  add_size("--pipeline-parallel", scenario.pipeline_parallel, "Stages that share the layers");
+  add_size("--accumulate", scenario.accumulate, "Micro-steps in a step");
+  command.add_option("--zero", scenario.zero,
+                     "Shard among replicas: 1 optimiser state, 2 gradients too, 3 weights too");
+  add_choice(command, "--recompute", scenario.recompute, "The default is none");
+  command.add_flag("--eager", scenario.eager, "Prefill and decode without a CUDA graph")->disable_flag_override();
+  Overheads& overheads = scenario.overheads;
+  command.add_option("--copy-traffic", overheads.copy_traffic,
+                     "Training: bytes of casts and copies for each byte of the ops");
+  command.add_option("--exposed-communication", overheads.exposed_communication,
+                     "Training: the least share that is not hidden");
+  command.add_option_function<double>(
+      "--host-us", [&](double time) { overheads.host_time = us(time); }, "Training: host time for each op");
+}
+
+void add_model(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "model",
+                                  "Whether a whole model fits, how fast it runs, and what holds it back", run_model);
+  command.add_option("CONFIG", arguments.files, "A Hugging Face config.json, its folder, or a preset")
+      ->required()
+      ->expected(1)
+      ->allow_extra_args(false);
+  command.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);  // so that advice can be appended
+  add_scenario_options(command, arguments.scenario);
+  command.add_option("--dtype", arguments.dtype, "Of the layers' GEMMs; the default is bf16");
+  command.add_option("--weight-dtype", arguments.weight_dtype,
+                     "Prefill and decode: how the layers' weights are stored");
+  command.add_option("--kv-dtype", arguments.kv_dtype, "Prefill and decode: how the KV cache is stored");
+  command.add_flag("--search", arguments.search, "Rank the layouts that fit on --gpus")->disable_flag_override();
+  command.add_option("--price", arguments.prices, "[NAME=]DOLLARS for an hour of one GPU")
+      ->allow_extra_args(false)
+      ->take_all();
+  add_prediction_options(command, arguments);
+  command.footer([] {
+    std::string presets = "Presets:";
+    for (const Transformer& model : model_presets()) presets += " " + model.name;
+    return fmt::format("{}\n", fmt::join(detail::wrap(presets, 100), "\n")) + R"(
+Examples:
+  roofline model llama-3-8b -d h100-sxm --gpus 8 --zero 3 --batch 1 --seq 4096
+  roofline model llama-3-8b -d l40s --phase decode --batch 16 --seq 2048 --price 0.90
+  roofline model llama-3-70b -d h100-sxm --gpus 64 --accumulate 8 --search)";
+  });
 }
 
 void add_calibrate(CLI::App& app, Arguments& arguments) {
@@ -183,6 +242,7 @@ int run(int argc, char** argv) {
   add_devices(app, arguments);
   add_op(app, arguments);
   add_ops(app, arguments);
+  add_model(app, arguments);
   add_calibrate(app, arguments);
   add_counters(app, arguments);
   add_measure(app, arguments);
@@ -191,6 +251,7 @@ int run(int argc, char** argv) {
   roofline devices h100-sxm a100-sxm-80gb
   roofline op gemm m=8 n=4096 k=4096 -d h100-sxm
   roofline ops examples/llama_layer.csv -d l40s
+  roofline model llama-3-8b -d h100-sxm --phase decode
 
 Exit codes: 0 done, 1 a check failed, 2 bad input or usage, 3 no GPU or driver.)");
 

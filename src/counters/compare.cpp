@@ -36,8 +36,10 @@ Flops padded_flops(const Op& op, Flops matmul) {
   }
   if (const auto* given = op.get_if<Attention>()) {
     const Attention a = with_fallbacks(*given);
-    const double widths = real(ceil_div(a.head_dim, 64) + ceil_div(*a.v_head_dim, 64)) * 64 / real(a.head_dim + *a.v_head_dim);
-    return matmul * (widths * padded(a.q_len) * padded(Describe<Attention>::keys_read(a)) / Describe<Attention>::pairs(a));
+    const double widths =
+        real(ceil_div(a.head_dim, 64) + ceil_div(*a.v_head_dim, 64)) * 64 / real(a.head_dim + *a.v_head_dim);
+    return matmul *
+           (widths * padded(a.q_len) * padded(Describe<Attention>::keys_read(a)) / Describe<Attention>::pairs(a));
   }
   return 4 * matmul;
 }
@@ -81,8 +83,8 @@ class Judge {
   }
 
   Comparison verdict() {
-    for (const auto rule : {&Judge::missing_counts, &Judge::wrong_flops, &Judge::wrong_pipe, &Judge::wrong_bytes, &Judge::wrong_direction, &Judge::wrong_bound,
-                            &Judge::weak_evidence}) {
+    for (const auto rule : {&Judge::missing_counts, &Judge::wrong_flops, &Judge::wrong_pipe, &Judge::wrong_bytes,
+                            &Judge::wrong_direction, &Judge::wrong_bound, &Judge::weak_evidence}) {
       if ((this->*rule)()) return c_;
     }
     conclude(Verdict::agrees, "{}-bound, with {} the modelled bytes{}", to_string(*c_.bound),
@@ -106,7 +108,9 @@ class Judge {
   [[nodiscard]] double padding() const {
     const auto vector = [&](DType dtype) { return c_.counted.vector_flops[dtype].value_or(Flops()); };
     // Half-precision instructions also move registers in kernels of wider types.
-    const Flops on_vector = work_.dtype == DType::fp64 ? vector(DType::fp64) : vector(DType::fp32) + (bits(work_.dtype) < 32 ? vector(DType::fp16) : Flops());
+    const Flops on_vector = work_.dtype == DType::fp64
+                                ? vector(DType::fp64)
+                                : vector(DType::fp32) + (bits(work_.dtype) < 32 ? vector(DType::fp16) : Flops());
     const Flops executed = c_.counted.tensor_flops > Flops() ? *c_.counted.tensor_flops : on_vector;
     return work_.matmul_flops() > Flops() ? executed / work_.matmul_flops() : 1;
   }
@@ -159,7 +163,8 @@ class Judge {
   bool wrong_direction() {
     const std::optional<Bytes> results = written_by(op_);
     return results && dram_writes_ && *dram_writes_ < *results * (1 - counter_tolerance) - in_l2_ &&
-           conclude(Verdict::disagrees, "DRAM got {} of the {} of results", size_text(*dram_writes_), size_text(*results));
+           conclude(Verdict::disagrees, "DRAM got {} of the {} of results", size_text(*dram_writes_),
+                    size_text(*results));
   }
 
   /// A compute-bound op may read its tiles again as often as it likes, until that changes its bound.
@@ -200,7 +205,7 @@ class Judge {
   CountedPlacement on_chip_;
   Comparison c_;
   std::optional<Bytes> dram_;
- std::optional<Bytes> dram_writes_;
+  std::optional<Bytes> dram_writes_;
   Bytes in_l2_;  ///< the traffic that DRAM need not have seen
   bool is_near_ridge_ = false;
 };

@@ -46,30 +46,41 @@ class JsonWriter : public Writer {
     if (skipping_) return;
     keys_ = nest(section.columns);
     rows_ = 0;
-    out_.text += fmt::format(",\n  {}: [", quote(section.key));
+    section_ = &section;
   }
 
   void row(const Row& cells) override {
     if (skipping_) return;
+    if (rows_ == 0 && section_->layout == Layout::summary) append_members(keys_, cells, ",\n  ");
+    if (rows_ == 0) open_list();
     out_.text += rows_++ == 0 ? "\n    " : ",\n    ";
     append_object(keys_, cells);
     out_.flush_if_full();
   }
 
   void end(const std::vector<std::string>& /*notes*/) override {
-    if (!skipping_) out_.text += rows_ == 0 ? "]" : "\n  ]";
+    if (skipping_) return;
+    if (rows_ == 0) open_list();
+    out_.text += rows_ == 0 ? "]" : "\n  ]";
   }
 
   void finish() override { out_.text += "\n}\n"; }
 
  private:
+  void open_list() { out_.text += fmt::format(",\n  {}: [", quote(section_->key)); }
+
   void append_object(const std::vector<Node>& keys, const Row& cells) {
+    out_.text += '{';
+    append_members(keys, cells, ", ");
+    out_.text += '}';
+  }
+
+  void append_members(const std::vector<Node>& keys, const Row& cells, std::string_view separator) {
     std::string& text = out_.text;
-    text += '{';
     for (const Node& key : keys) {
       const Value& value = cells.at(key.column).value;
       if (key.children.empty() && std::holds_alternative<std::monostate>(value)) continue;
-      if (text.back() != '{') text += ", ";
+      if (text.back() != '{') text += separator;
       text += key.quoted_key;
       text += ": ";
       if (key.children.empty()) {
@@ -78,7 +89,6 @@ class JsonWriter : public Writer {
         append_object(key.children, cells);
       }
     }
-    text += '}';
   }
 
   void append_value(const Value& value) {
@@ -90,6 +100,7 @@ class JsonWriter : public Writer {
   }
 
   Output& out_;
+  const Section* section_ = nullptr;
   std::vector<Node> keys_;
   std::size_t rows_ = 0;
   bool skipping_ = false;

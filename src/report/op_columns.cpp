@@ -170,7 +170,7 @@ bool is_result_key(std::string_view key) {
     OpSpec results;
     add_placement(results);
     add_achieved(results);
-    std::set<std::string, std::less<>> names;
+    std::set<std::string, std::less<>> names{"step_share"};
     for (const Column& column : results.section().columns) names.insert(column.key);
     return names;
   }();

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "failure.hpp"
+#include "report/hints_section.hpp"
 #include "report/row_placer.hpp"
 
 namespace roofline::detail {
@@ -71,12 +72,13 @@ class RoofWatch {
   std::string first_;
 };
 
-std::size_t write_placed(Writer& writer, OpSource& source, const PlaceOptions& options, Layout layout,
-                         bool for_people) {
+std::size_t write_placed(Writer& writer, OpSource& source, const PlaceOptions& options, Layout layout, Format format) {
+  const bool for_people = format == Format::table || format == Format::markdown;
   RowPlacer placer(options);
   const SectionSpec<PlacedOp> spec = op_section(source.contents(), layout, for_people);
   Totals totals;
   RoofWatch watch;
+  HintFinder finder(options);
   std::size_t rows = 0;
   writer.begin(spec.section());
   for (const OpRow* row = source.next(); row != nullptr; row = source.next(), ++rows) {
@@ -84,17 +86,19 @@ std::size_t write_placed(Writer& writer, OpSource& source, const PlaceOptions& o
       writer.row(spec.row(placed));
       totals.add(placed);
       watch.see(placed);
+      if (format != Format::csv) finder.see(placed);
     }
   }
   writer.end(rows == 0 ? std::vector<std::string>{"The list has no ops."} : std::vector<std::string>{});
   if (layout == Layout::list) writer.write(totals.section());
+  for (const Section& section : hint_sections(finder.finish())) writer.write(section);
   watch.report(options.warn);
   return rows;
 }
 
 Report record_placed(std::vector<OpRow> rows, const PlaceOptions& options, Layout layout) {
   Recorder recorder;
-  write_placed(recorder, *rows_in_memory(std::move(rows)), options, layout, true);
+  write_placed(recorder, *rows_in_memory(std::move(rows)), options, layout, Format::table);
   return std::move(recorder.report);
 }
 
@@ -122,8 +126,8 @@ Result<std::size_t> write_ops(std::ostream& out, const Style& style, const Input
     detail::Output output(out);
     const auto writer = detail::make_writer(output, style);
     const auto source = detail::open_ops(input, {decimal_mark, options.warn});
-    const bool for_people = style.format == Format::table || style.format == Format::markdown;
-    const std::size_t rows = detail::write_placed(*writer, *source, options, Layout::list, for_people);
+
+    const std::size_t rows = detail::write_placed(*writer, *source, options, Layout::list, style.format);
     writer->finish();
     output.flush();
     return rows;

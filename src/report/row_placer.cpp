@@ -5,12 +5,14 @@
 
 namespace roofline::detail {
 
-RowPlacer::RowPlacer(const PlaceOptions& options) : options_(options) {
+void require_distinct_ids(const std::vector<Device>& devices) {
   std::set<std::string_view> ids;
-  for (const Device& device : options.devices) {
+  for (const Device& device : devices) {
     if (!ids.insert(device.id).second) refuse("two devices have the id {}; each needs its own", in_quotes(device.id));
   }
 }
+
+RowPlacer::RowPlacer(const PlaceOptions& options) : options_(options) { require_distinct_ids(options.devices); }
 
 /// The caller's devices come first, so that our own output can name a device that came from a file.
 const Device& RowPlacer::named_device(const std::string& name) {

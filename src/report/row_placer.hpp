@@ -10,6 +10,8 @@
 
 namespace roofline::detail {
 
+void require_distinct_ids(const std::vector<Device>& devices);
+
 /// Finds the devices that a row is meant for, and places it on them.
 class RowPlacer {
  public:

@@ -35,6 +35,15 @@ Widths natural_widths(const Grid& grid) {
   return widths;
 }
 
+/// The headings of numbers are wrapped only where the page needs it.
+Widths with_whole_headings(Widths widths, const Grid& grid) {
+  for (std::size_t i = 0; i < widths.size(); ++i) {
+    const std::size_t heading = display_width(grid.columns[i].heading);
+    if (heading > widths[i] && total(widths) + heading - widths[i] <= page_width) widths[i] = heading;
+  }
+  return widths;
+}
+
 /// Narrows the widest column, again and again, until the page fits or all are down to `least`.
 Widths squeezed(Widths widths, std::size_t least) {
   for (std::size_t used = total(widths); used > page_width; --used) {
@@ -122,7 +131,7 @@ class TableWriter : public GridWriter {
 
   void print_grid(const Grid& grid) {
     if (grid.columns.empty()) return;
-    const Widths widths = squeezed(natural_widths(grid), 2);
+    const Widths widths = with_whole_headings(squeezed(natural_widths(grid), 2), grid);
     std::vector<std::string> headings;
     std::vector<std::string> rules;
     for (std::size_t i = 0; i < widths.size(); ++i) {

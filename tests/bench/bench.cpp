@@ -17,6 +17,27 @@ BENCHMARK(loop<place_gemm, gemm>)->Name("place_gemm");
 BENCHMARK(loop<place_any_op, any_gemm>)->Name("place_any_op");
 BENCHMARK(loop<predict_gemm, deep_gemm>)->Name("predict_gemm");
 
+/// A thousand activations of unlike sizes and costs, of which half must go.
+void recomputation(benchmark::State& state) {
+  std::vector<Activation> activations;
+  Bytes total;
+  for (std::int64_t i = 0; i < 1000; ++i) {
+    const std::int64_t rows = 1000 + i * 7919 % 8000;
+    activations.push_back(
+        {Bytes(8192.0 * static_cast<double>(rows)), {i % 4 == 0 ? Op(Gemm{rows, 4096, 1024}) : Op(Gelu{rows, 4096})}});
+    total += activations.back().size;
+  }
+  while (state.KeepRunning()) benchmark::DoNotOptimize(choose_recomputation(devices::h100_sxm, activations, total / 2));
+}
+BENCHMARK(recomputation)->Unit(benchmark::kMillisecond);
+
+void layouts(benchmark::State& state) {
+  const Transformer model = *find_model("llama-3-70b");
+  while (state.KeepRunning())
+    benchmark::DoNotOptimize(search_layouts(devices::h100_sxm, model, {.batch = 4, .gpus = 1024}));
+}
+BENCHMARK(layouts)->Unit(benchmark::kMillisecond);
+
 // Single calls, for callgrind to count.
 BENCHMARK(loop<place_gemm, gemm>)->Name("once_place_gemm")->Iterations(1);
 BENCHMARK(loop<place_any_op, any_gemm>)->Name("once_place_any_op")->Iterations(1);

@@ -22,6 +22,7 @@ struct Attention {
   bool backward = false;
   std::int64_t group_size = 0;
   DType scale_dtype = DType::fp16;
+  bool values_in_keys = false;
 };
 
 template <>
@@ -41,9 +42,11 @@ struct detail::Describe<Attention> {
       field("fused", &Attention::fused, "one kernel; if not, the score matrix goes through memory"),
       dtype_field<Attention>, backward_field<Attention>,
       field("group_size", &Attention::group_size, "elements of a key or value that share a scale; 0 for no scales"),
-      field("scale_dtype", &Attention::scale_dtype, "how the scales are stored"));
+      field("scale_dtype", &Attention::scale_dtype, "how the scales are stored"),
+      field("values_in_keys", &Attention::values_in_keys, "each value is a part of its key, as in latent attention"));
 
   static constexpr Text<119> conflict(const Attention& op) {
+    if (op.values_in_keys && *op.v_head_dim > op.head_dim) return "values_in_keys needs v_head_dim of at most head_dim";
     if (op.heads == 0 || (*op.kv_heads > 0 && op.heads % *op.kv_heads == 0)) return {};
     return reason("kv_heads (", *op.kv_heads, ") must divide heads (", op.heads, ")");
   }
@@ -72,9 +75,10 @@ struct detail::Describe<Attention> {
 
   /// One key and its value, as stored.
   static constexpr Bytes stored_key_and_value(const Attention& op) {
-    const Bytes elements = real(op.head_dim + *op.v_head_dim) * size_of(*op.kv_dtype);
+    const std::int64_t value = op.values_in_keys ? 0 : *op.v_head_dim;
+    const Bytes elements = real(op.head_dim + value) * size_of(*op.kv_dtype);
     if (op.group_size == 0) return elements;
-    const std::int64_t scales = ceil_div(op.head_dim, op.group_size) + ceil_div(*op.v_head_dim, op.group_size);
+    const std::int64_t scales = ceil_div(op.head_dim, op.group_size) + ceil_div(value, op.group_size);
     return elements + real(scales) * size_of(op.scale_dtype);
   }
 

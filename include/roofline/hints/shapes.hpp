@@ -1,0 +1,86 @@
+#pragma once
+
+#include <roofline/hints/hint.hpp>
+
+namespace roofline::detail {
+
+/// Pads with zeros, so the larger GEMM must be faster outright.
+inline std::optional<Hint> pad_to_align(const Adviser& a, std::size_t index) {
+  const Gemm* gemm = a.ops[index].op.get_if<Gemm>();
+  if (gemm == nullptr) return {};
+  Gemm padded = *gemm;
+  std::string change;
+  for (const auto& [name, size] : {std::pair("n", &padded.n), std::pair("k", &padded.k)}) {
+    if (*size < 16 || !is_unaligned(*size, gemm->dtype)) continue;
+    const std::int64_t multiple = *size > 1024 ? 64 : 128 / bits(gemm->dtype);
+    const std::int64_t aligned = ceil_div(*size, multiple) * multiple;
+    change += joined(change.empty() ? "pad " : " and ", name, " from ", *size, " to ", aligned);
+    *size = aligned;
+  }
+  if (change.empty()) return {};
+  return a.priced(
+      a.changing(index, HintKind::pad, padded, change, "rows that are no multiple of 16 bytes get slower kernels"),
+      clear_saving);
+}
+
+/// Finds the most rows, up to half as many again, that take hardly any longer.
+inline std::optional<Hint> fill_last_wave(const Adviser& a, std::size_t index) {
+  constexpr std::int64_t tile = 128;
+  const Gemm* gemm = a.ops[index].op.get_if<Gemm>();
+  if (gemm == nullptr || a.is_memory_bound(*gemm, index)) return {};
+  const double waves = real(gemm->batch) * real(gemm->m) * real(gemm->n) / real(tile * tile) / a.device.sms;
+  if (waves < 1 || waves > 8) return {};
+
+  const Seconds time = a.predict(a.ops[index])->time;
+  ListedOp trial = a.ops[index];
+  Gemm grown = *gemm;
+  const std::int64_t step = tile * ceil_div(gemm->m, 32 * tile);
+  for (Gemm next = *gemm; (next.m = (next.m / step + 1) * step) <= gemm->m * 3 / 2;) {
+    trial.op = next;
+    if (const Result<Prediction> p = a.predict(trial); p && p->time <= 1.15 * time) grown = next;
+  }
+  return a.priced(
+      a.changing(index, HintKind::pad, grown, joined("fill the last wave: raise m from ", gemm->m, " to ", grown.m),
+                 "its last wave of tiles leaves SMs idle, so more rows cost almost nothing",
+                 real(grown.m) / real(gemm->m)),
+      2 * clear_saving);
+}
+
+/// `size` is the field that grows with the batch.
+template <class T>
+std::optional<Hint> raise_batch_of(const Adviser& a, std::size_t index, const T& op, std::int64_t T::*size,
+                                   std::string_view name) {
+  const auto with = [&](std::int64_t value) {
+    T changed = op;
+    changed.*size = value;
+    return changed;
+  };
+  const Bytes capacity = a.device.dram.size;
+  if (op.backward || !a.is_memory_bound(op, index) || footprint(op) >= capacity) return {};
+  const std::int64_t most =
+      least_that(op.*size, max_size, [&](std::int64_t n) { return footprint(with(n)) > capacity; }) - 1;
+  const bool turns = !a.is_memory_bound(with(most), index);
+  const std::int64_t best =
+      turns ? least_that(op.*size, most, [&](std::int64_t n) { return !a.is_memory_bound(with(n), index); }) : most;
+  return a.priced(
+      a.changing(index, HintKind::raise_batch, with(best),
+                 turns ? joined("raise ", name, " from ", op.*size, " to ", best, ", where it turns compute-bound")
+                       : joined("it never turns compute-bound: memory runs out first, at ", name, " = ", best),
+                 std::is_same_v<T, Gemm> ? "the weights are read once, however many rows share them"
+                                         : "each sequence reads its own cache, so a batch only fills the SMs",
+                 real(best) / real(op.*size)),
+      clear_saving);
+}
+
+inline std::optional<Hint> raise_batch(const Adviser& a, std::size_t index) {
+  const Op& op = a.ops[index].op;
+  if (const Gemm* gemm = op.get_if<Gemm>(); gemm != nullptr && gemm->m < std::min(gemm->n, gemm->k)) {
+    return raise_batch_of(a, index, *gemm, &Gemm::m, "m");
+  }
+  const auto* attention = op.get_if<Attention>();
+  return attention != nullptr && attention->q_len == 1
+             ? raise_batch_of(a, index, *attention, &Attention::batch, "batch")
+             : std::nullopt;
+}
+
+}  // namespace roofline::detail
