@@ -19,4 +19,6 @@ endif()
 
 # Every release keeps the programs of earlier ones working.
 write_basic_package_version_file(roofline-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/roofline-config.cmake ${PROJECT_BINARY_DIR}/roofline-config-version.cmake DESTINATION ${config_dir})
+configure_file(cmake/roofline-config.cmake.in roofline-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/roofline-config.cmake ${PROJECT_BINARY_DIR}/roofline-config-version.cmake
+        DESTINATION ${config_dir})

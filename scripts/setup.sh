@@ -27,7 +27,7 @@ need() {
 
 need_to_build() {
   need g++:"${CXX:-c++}" cmake:cmake make:make git:git libfmt-dev:fmt/format.h nlohmann-json3-dev:nlohmann/json.hpp \
-    libutfcpp-dev:utf8cpp/utf8.h libcli11-dev:CLI/CLI.hpp libeigen3-dev:eigen3/Eigen/Core
+    libutfcpp-dev:utf8cpp/utf8.h libcli11-dev:CLI/CLI.hpp libeigen3-dev:eigen3/Eigen/Core zlib1g-dev:zlib.h
   if ! have cmake || ! have "${CXX:-c++}"; then
     echo "roofline needs CMake 3.21 or later and a C++20 compiler." >&2
     exit 2

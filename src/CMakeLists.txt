@@ -1,3 +1,5 @@
+enable_language(C) # for zlib, if it has to be fetched
+
 add_library(roofline_analysis STATIC
   counters/arithmetic.cpp
   counters/capture_file.cpp
@@ -39,7 +41,21 @@ add_library(roofline_analysis STATIC
   report/writer.cpp
   text/json_text.cpp
   text/strings.cpp
-  text/whole_file.cpp)
+  text/whole_file.cpp
+  torch/call.cpp
+  torch/op_table.cpp
+  torch/products.cpp
+  torch/streams.cpp
+  trace/byte_source.cpp
+  trace/call_tree.cpp
+  trace/diagnosis.cpp
+  trace/events.cpp
+  trace/read_trace.cpp
+  trace/runs.cpp
+  trace/scanner.cpp
+  trace/trace_report.cpp
+  trace/trace_sections.cpp
+  trace/traced_device.cpp)
 add_library(roofline::analysis ALIAS roofline_analysis)
 set_target_properties(roofline_analysis PROPERTIES EXPORT_NAME analysis POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(roofline_analysis PUBLIC roofline::roofline)
@@ -50,10 +66,11 @@ roofline_use_fmt(roofline_analysis)
 set_source_files_properties(fit/least_squares.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # the only user of Eigen
 roofline_use_json(roofline_analysis)
 roofline_use_utf8(roofline_analysis)
+roofline_use_zlib(roofline_analysis)
 
 if(ROOFLINE_CLI)
   add_executable(roofline_cli cli/calibrate.cpp cli/common.cpp cli/counters.cpp cli/devices.cpp cli/main.cpp
-                              cli/model.cpp cli/op.cpp cli/ops.cpp)
+                              cli/model.cpp cli/op.cpp cli/ops.cpp cli/trace.cpp)
   set_target_properties(roofline_cli PROPERTIES OUTPUT_NAME roofline RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   if(ROOFLINE_HAS_CUDA)
     target_sources(roofline_cli PRIVATE cli/gpu.cpp)

@@ -41,6 +41,8 @@ roofline_add_tests(roofline_tests
   report_test.cpp
   rowwise_test.cpp
   shared_data_test.cpp
+  torch_ops_test.cpp
+  trace_test.cpp
   value_types_test.cpp)
 gtest_discover_tests(roofline_tests DISCOVERY_TIMEOUT 60)
 

@@ -27,7 +27,7 @@ TEST_F(Cli, EveryCommandHasEveryFormat) {
 TEST_F(Cli, HelpShowsExamplesThatRun) {
   EXPECT_EQ(run("roofline --version").out, "roofline " + std::string(version) + "\n");
   EXPECT_THAT(run("roofline op attention --help").out, HasSubstr("kv_heads"));
-  for (const std::string command : {"", "devices", "op", "ops", "model", "calibrate", "counters"}) {
+  for (const std::string command : {"", "devices", "op", "ops", "model", "trace", "calibrate", "counters"}) {
     const std::string help = run("roofline " + command + " --help").out;
     ASSERT_THAT(help, HasSubstr("Examples:\n  "));
     for (const std::string& line : lines_of(help.substr(help.find("Examples:")))) {

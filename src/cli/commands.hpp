@@ -29,6 +29,8 @@ struct Arguments {
   std::string weight_dtype;
   std::string kv_dtype;
   bool search = false;
+  std::vector<std::string> baselines;
+  std::optional<double> fail_below;
 };
 
 /// A check that the user asked for came out badly. The results have been printed.
@@ -44,6 +46,7 @@ void run_measure(const Arguments& arguments);
 void run_model(const Arguments& arguments);
 void run_op(const Arguments& arguments);
 void run_ops(const Arguments& arguments);
+void run_trace(const Arguments& arguments);
 void run_validate(const Arguments& arguments);
 
 void warn(std::string_view message);

@@ -164,6 +164,25 @@ Examples:
   });
 }
 
+void add_trace(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "trace",
+                                  "Where a PyTorch profiler trace spent its time, and what to fix first", run_trace);
+  command.add_option("FILE", arguments.files, ".json or .json.gz traces, or a folder of ranks; - is standard input")
+      ->required();
+  command.add_option("--baseline", arguments.baselines, "Another trace or folder, to compare op by op")
+      ->allow_extra_args(false);
+  command
+      .add_option("--fail-below", arguments.fail_below,
+                  "Exit with 1 if the run reaches less than this percentage of its roof")
+      ->check(CLI::Range(0.0, 100.0).description(""));
+  add_prediction_options(command, arguments);
+  command.footer(R"(Record with torch.profiler.profile(record_shapes=True), and save with export_chrome_trace().
+
+Examples:
+  roofline trace examples/trace.json
+  roofline trace examples/trace.json --fail-below 15 --format json)");
+}
+
 void add_calibrate(CLI::App& app, Arguments& arguments) {
   CLI::App& command = add_command(app, arguments, "calibrate",
                                   "Fit the predictions to your timings, and report the error", run_calibrate);
@@ -243,6 +262,7 @@ int run(int argc, char** argv) {
   add_op(app, arguments);
   add_ops(app, arguments);
   add_model(app, arguments);
+  add_trace(app, arguments);
   add_calibrate(app, arguments);
   add_counters(app, arguments);
   add_measure(app, arguments);

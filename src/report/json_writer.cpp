@@ -43,15 +43,15 @@ class JsonWriter : public Writer {
 
   void begin(const Section& section) override {
     skipping_ = section.key.empty();
-    if (skipping_) return;
+
     keys_ = nest(section.columns);
     rows_ = 0;
     section_ = &section;
   }
 
   void row(const Row& cells) override {
-    if (skipping_) return;
     if (rows_ == 0 && section_->layout == Layout::summary) append_members(keys_, cells, ",\n  ");
+    if (skipping_) return;
     if (rows_ == 0) open_list();
     out_.text += rows_++ == 0 ? "\n    " : ",\n    ";
     append_object(keys_, cells);

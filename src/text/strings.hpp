@@ -13,6 +13,9 @@ std::string_view trim(std::string_view text);
 /// A name as we compare it: trimmed, in lower case, with underscores for spaces and hyphens.
 std::string canonical(std::string_view name);
 
+/// Whether the text has any of the parts in it.
+bool mentions(std::string_view text, std::initializer_list<std::string_view> parts);
+
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 /// Valid UTF-8 with control characters written as escapes, so that it cannot steer a terminal.

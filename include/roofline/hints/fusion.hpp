@@ -52,6 +52,7 @@ inline std::optional<Hint> fuse_chain(const Adviser& a, std::size_t first) {
         a.ops[i].count != a.ops[first].count || (row > 0 && next->row > 0 && next->row != row) ||
         !a.is_memory_bound(a.ops[i].op, i))
       break;
+    if (a.ops[i].op.kind() == "copy" && a.ops[i - 1].op.kind() == "copy") break;  // those are of two tensors
     // A sum that goes into a norm is a residual, which a later op reads too.
     const bool is_needed_later =
         (a.keep_intermediates && !next->backward) || (a.ops[i - 1].op.kind() == "add" && next->row > 0);
@@ -75,7 +76,7 @@ inline std::optional<Hint> fuse_chain(const Adviser& a, std::size_t first) {
     kinds += joined(kinds.empty() ? "" : " + ", a.ops[i].op.kind());
   }
   hint.change = "fuse " + kinds + " into one kernel";
-  hint.reason = "each is memory-bound, and reads back what the one before it wrote";
+  hint.reason = "if each feeds the next, the tensors between them need not be read back";
   hint.replacement = {kernel};
   std::optional<Hint> result = a.priced(hint, clear_saving);
   if (result) {

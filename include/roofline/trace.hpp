@@ -1,0 +1,94 @@
+#pragma once
+
+// Reads PyTorch profiler traces, and places what ran. Link roofline::analysis.
+
+#include <optional>
+#include <roofline/report.hpp>
+#include <string>
+#include <vector>
+
+namespace roofline {
+
+/// What is known of a kernel's work. `no_shapes` has an op, but not the sizes that its work depends on.
+enum class Basis { modelled, estimated, communication, no_shapes, no_op };
+
+template <>
+struct detail::Names<Basis> {
+  static constexpr auto list = name_list("modelled", "estimated", "communication", "no_shapes", "no_op");
+};
+
+/// All the calls of one PyTorch op with one set of shapes, or of one kernel that has no op.
+struct TracedOp {
+  std::string name{};
+  std::string shapes{};  ///< as the trace has them
+  std::string kernel{};  ///< the longest one under its first call
+  Basis basis = Basis::no_op;
+  std::optional<Op> op{};
+  bool inferred = false;          ///< the trace lacks something that the formula needs, such as a stride
+  bool has_aligned_rows = false;  ///< its strides show that, whatever its sizes
+  double count = 0;
+  Seconds time{};         ///< of all the calls
+  Seconds launch_gaps{};  ///< for which the GPU waited for the host to launch them
+};
+
+/// Ops that ran one after another, and could be one kernel.
+struct TracedRun {
+  std::vector<std::size_t> ops{};        ///< positions in `Trace::ops`
+  std::optional<Attention> attention{};  ///< if they are its unfused parts
+  double count = 0;
+};
+
+/// All the copies or memsets of one kind, such as "Memcpy HtoD (Pinned -> Device)".
+struct TracedCopy {
+  std::string name{};
+  double count = 0;
+  std::optional<Bytes> bytes{};
+  Seconds time{};
+};
+
+/// The GPU as a trace describes it. Empty or 0 where it does not.
+struct TracedDevice {
+  std::string name{};
+  std::string compute_capability{};
+  int sms = 0;
+  Bytes memory{};
+};
+
+struct Trace {
+  std::string file{};
+  std::optional<std::int64_t> rank{};
+  TracedDevice device{};
+  std::vector<TracedOp> ops{};
+  std::vector<TracedRun> runs{};
+  std::vector<TracedCopy> copies{};
+
+  double kernel_count = 0;
+  Seconds kernel_time{};
+  std::optional<Flops> gemm_flops{};  ///< of the mm, addmm, bmm, baddbmm and _scaled_mm ops; absent without shapes
+  std::optional<Seconds> gemm_time{};
+  Seconds span{};  ///< from the GPU's first work to its last
+  Seconds idle{};  ///< of the span
+};
+
+struct TraceReadOptions {
+  Warn warn{};
+  std::function<void(std::string_view file, double share_read)> progress{};
+};
+
+/// Reads a .json or .json.gz trace as a stream. A broken file is an error that gives the position.
+Result<Trace> read_trace(const Input& input, const TraceReadOptions& options = {});
+
+/// Each input is a trace, or a folder with a trace for each rank.
+Result<std::vector<Trace>> read_traces(const std::vector<Input>& inputs, const TraceReadOptions& options = {});
+
+struct TraceReport {
+  Report report{};
+  std::optional<double> roof_share{};  ///< the modelled ops' floors over their time; absent without a device or shapes
+};
+
+/// Sums the ranks, and ranks the ops by the time that could be won back. The device is the traces' own;
+/// `options.devices` may hold one for traces that name none. With a `baseline`, compares op by op.
+Result<TraceReport> report_traces(const std::vector<Trace>& ranks, const PlaceOptions& options = {},
+                                  const std::vector<Trace>& baseline = {});
+
+}  // namespace roofline

@@ -1,0 +1,68 @@
+#include <unistd.h>
+
+#include <chrono>
+#include <iostream>
+#include <roofline/trace.hpp>
+
+#include "cli/commands.hpp"
+#include "failure.hpp"
+#include "text/strings.hpp"
+
+namespace roofline::cli {
+namespace {
+
+/// One line on a terminal, from the first second on, which is wiped at the end.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() { wipe(); }
+
+  void show(std::string_view file, double share) {
+    if (Clock::now() < next_ || isatty(STDERR_FILENO) != 1) return;
+    next_ = Clock::now() + std::chrono::milliseconds(200);
+    is_shown_ = true;
+    const std::string name = detail::printable(std::filesystem::path(file).filename().string());
+    std::cerr << fmt::format("\r\x1b[Kreading {}: {:.0f}%", Text<60>(name).view(), 100 * share);
+  }
+
+  void wipe() {
+    if (std::exchange(is_shown_, false)) std::cerr << "\r\x1b[K";
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point next_ = Clock::now() + std::chrono::seconds(1);
+  bool is_shown_ = false;
+};
+
+std::vector<Trace> read_with_progress(const std::vector<std::string>& files) {
+  ProgressLine line;
+  std::vector<Input> inputs;
+  std::ranges::transform(files, std::back_inserter(inputs), input_named);
+  const auto warn_on_a_clean_line = [&](std::string_view message) {
+    line.wipe();
+    warn(message);
+  };
+  return detail::unwrap(read_traces(
+      inputs, {warn_on_a_clean_line, [&](std::string_view file, double share) { line.show(file, share); }}));
+}
+
+}  // namespace
+
+void run_trace(const Arguments& arguments) {
+  const PlaceOptions options = place_options(arguments);
+  const std::vector<Trace> ranks = read_with_progress(arguments.files);
+  const TraceReport result = detail::unwrap(report_traces(ranks, options, read_with_progress(arguments.baselines)));
+  print(result.report, arguments.style);
+  if (!arguments.fail_below) return;
+  if (!result.roof_share)
+    detail::refuse("--fail-below: the share of the roof is not known without a device and shapes");
+  if (100 * *result.roof_share < *arguments.fail_below) {
+    throw FailedCheck(fmt::format("the run reaches {:.2f}% of its roof, which is below {}%", 100 * *result.roof_share,
+                                  *arguments.fail_below));
+  }
+}
+
+}  // namespace roofline::cli

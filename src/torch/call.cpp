@@ -1,0 +1,154 @@
+#include "torch/call.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "text/strings.hpp"
+
+namespace roofline::detail {
+namespace {
+
+/// Lists and the traces of 2020 have no types, but the kernel is mostly a template on one.
+std::string_view type_in_kernel(std::string_view kernel) {
+  if (mentions(kernel, {"BFloat16", "bfloat16", "bf16"})) return "c10::BFloat16";
+  if (mentions(kernel, {"Half", "__half", "fp16", "h884", "h1688", "hgemm", "OpaqueType<2"})) return "c10::Half";
+  if (mentions(kernel, {"OpaqueType<1", "Copy<bool"})) return "bool";
+  return mentions(kernel, {"OpaqueType<8", "Copy<long", "<double"}) ? "long" : "float";
+}
+
+}  // namespace
+
+double elements_of(const Shape& shape, std::size_t first_axis) {
+  double product = 1;
+  for (std::size_t axis = first_axis; axis < shape.size(); ++axis) product *= real(shape[axis]);
+  return product;
+}
+
+Shape broadcast(const Shape& a, const Shape& b) {
+  Shape result = a.size() >= b.size() ? a : b;
+  const Shape& other = a.size() >= b.size() ? b : a;
+  for (std::size_t i = 1; i <= other.size(); ++i) {
+    std::int64_t& size = result[result.size() - i];
+    if (size == 1) size = other[other.size() - i];
+  }
+  return result;
+}
+
+double element_size(std::string_view type) {
+  static const std::map<std::string, double, std::less<>> sizes{{"double", 8},
+                                                                {"long", 8},
+                                                                {"long_int", 8},
+                                                                {"long_long", 8},
+                                                                {"__int64", 8},
+                                                                {"unsigned_long", 8},
+                                                                {"long_unsigned_int", 8},
+                                                                {"float", 4},
+                                                                {"int", 4},
+                                                                {"unsigned_int", 4},
+                                                                {"half", 2},
+                                                                {"bfloat16", 2},
+                                                                {"short", 2},
+                                                                {"short_int", 2},
+                                                                {"bool", 1},
+                                                                {"signed_char", 1},
+                                                                {"unsigned_char", 1},
+                                                                {"byte", 1},
+                                                                {"char", 1},
+                                                                {"complex<float>", 8},
+                                                                {"complex<double>", 16},
+                                                                {"complex<c10::half>", 4}};
+  const std::string name = canonical(type.substr(type.starts_with("c10::") ? 5 : 0));
+  if (name.starts_with("float8") || name.starts_with("float4")) return 1;  // fp4 comes in pairs
+  const auto found = sizes.find(name);
+  return found != sizes.end() ? found->second : 0;
+}
+
+const TorchArgument& TorchCall::operator[](std::size_t i) const {
+  static const TorchArgument absent;
+  return i < op.arguments.size() ? op.arguments[i] : absent;
+}
+
+const Shape& TorchCall::shape(std::size_t i, std::size_t least_rank) const {
+  if ((*this)[i].shape.size() < least_rank) throw NotRecorded();
+  return (*this)[i].shape;
+}
+
+double TorchCall::stored_elements(std::size_t i) const {
+  const TorchArgument& tensor = (*this)[i];
+  double count = is_tensor(i) ? 1 : 0;
+  for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    const bool is_expanded = axis < tensor.strides.size() && tensor.strides[axis] == 0 && tensor.shape[axis] > 0;
+    if (!is_expanded) count *= real(tensor.shape[axis]);
+  }
+  return count;
+}
+
+double TorchCall::list_elements(std::size_t i) const {
+  if ((*this)[i].members.empty()) throw NotRecorded();
+  double count = 0;
+  for (const Shape& member : (*this)[i].members) count += elements_of(member);
+  return count;
+}
+
+std::string_view TorchCall::type_of(std::size_t i) {
+  if (element_size((*this)[i].type) > 0) return (*this)[i].type;
+  inferred = true;
+  return type_in_kernel(op.kernel);
+}
+
+double TorchCall::element_bytes(std::size_t i) { return element_size(type_of(i)); }
+
+DType TorchCall::dtype(std::size_t i) {
+  const std::string_view type = type_of(i);
+  const double size = element_size(type);
+  if (size == 2) return mentions(type, {"BFloat16"}) ? DType::bf16 : DType::fp16;
+  if (size == 1) return mentions(type, {"Float4"}) ? DType::fp4 : mentions(type, {"Float8"}) ? DType::fp8 : DType::int8;
+  return size == 4 ? DType::fp32 : DType::fp64;
+}
+
+DType TorchCall::product_dtype(std::size_t i) {
+  const bool on_tensor_cores =
+      mentions(op.kernel, {"tf32", "TF32", "xf32", "XF32", "tensorop", "s1688", "s16816", "nvjet", "_S_MX_"});
+  return dtype(i) == DType::fp32 && on_tensor_cores ? DType::tf32 : dtype(i);
+}
+
+std::optional<Shape> TorchCall::numbers(std::size_t i) const {
+  std::string_view text = (*this)[i].value;
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  if ((*this)[i].value.empty()) return {};
+  Shape values;
+  for (const std::string_view written : split(text, ',')) {
+    const std::string_view part = trim(written);
+    std::int64_t value = part == "True" ? 1 : 0;
+    if (part.empty()) continue;
+    const bool is_number = std::from_chars(part.data(), part.data() + part.size(), value).ec == std::errc();
+    if ((!is_number && part != "True" && part != "False") || value > max_size || value < -max_size) return {};
+    values.push_back(value);
+  }
+  return values;
+}
+
+std::optional<std::int64_t> TorchCall::number(std::size_t i) const {
+  const std::optional<Shape> values = numbers(i);
+  return values && values->size() == 1 ? std::optional(values->front()) : std::nullopt;
+}
+
+std::int64_t TorchCall::number_or(std::size_t i, std::int64_t otherwise) {
+  inferred = inferred || !number(i);
+  return number(i).value_or(otherwise);
+}
+
+std::size_t TorchCall::axis_or(std::size_t i, std::size_t tensor, std::int64_t otherwise) {
+  const auto rank = std::ssize(shape(tensor));
+  return static_cast<std::size_t>((number_or(i, otherwise) % rank + rank) % rank);
+}
+
+Op streaming(double bytes, double flops) { return Custom{flops, bytes, false, DType::fp32}; }
+
+std::int64_t as_size(double count) {
+  if (!(count >= 0 && count <= real(max_size))) throw NotRecorded();
+  return static_cast<std::int64_t>(count);
+}
+
+}  // namespace roofline::detail

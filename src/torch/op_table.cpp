@@ -1,0 +1,235 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <map>
+
+#include "text/strings.hpp"
+#include "torch/rules.hpp"
+
+namespace roofline::detail {
+namespace {
+
+using namespace rules;
+using Table = std::map<std::string_view, Rule>;
+
+/// Each entry has names without "aten::", separated by spaces. An op's in-place form shares its rule.
+void add_rules(Table& table, std::initializer_list<std::pair<std::string_view, Rule>> entries) {
+  for (const auto& [names, rule] : entries) {
+    for (const std::string_view name : split(names, ' ')) table.emplace(name, rule);
+  }
+}
+
+// clang-format off
+void add_products(Table& table) {
+  using enum AxisOrder;
+  using enum Causal;
+  add_rules(table, {
+      {"mm bmm matmul mv dot _int_mm", matmul(0)},
+      {"addmm baddbmm addmv _addmm_activation", matmul(1, 0)},
+      {"linear", linear},
+      {"_scaled_mm", scaled_matmul},
+
+      {"scaled_dot_product_attention", attention({0, heads_first, 5})},
+      {"_scaled_dot_product_flash_attention", attention({0, heads_first, 4})},
+      {"_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention", attention({0, heads_first, 6})},
+      {"_flash_attention_forward", attention({0, sequence_first, 8, bottom_right, 11, 3})},
+      {"_efficient_attention_forward", attention({0, sequence_first, 9, mask_type, absent, 4})},
+      {"_scaled_dot_product_flash_attention_backward _scaled_dot_product_efficient_attention_backward",
+       attention({1, heads_first, 11})},
+      {"_scaled_dot_product_cudnn_attention_backward", attention({1, heads_first, 14})},
+      {"_flash_attention_backward", attention({1, sequence_first, 11, bottom_right, 15, 6})},
+      {"_efficient_attention_backward", attention({1, sequence_first, 14, mask_type, absent, 6})},
+      {"flash_attn::_flash_attn_forward", attention({0, sequence_first, 5, bottom_right, 6})},
+      {"flash_attn::_flash_attn_backward", attention({1, sequence_first, 11, bottom_right, 12})},
+      {"flash_attn::_flash_attn_varlen_forward", attention({0, sequence_first, 9, bottom_right, 10, 3})},
+      {"flash_attn::_flash_attn_varlen_backward", attention({1, sequence_first, 15, bottom_right, 16, 9})},
+
+      // stride, padding, dilation, output padding, transposed
+      {"convolution _convolution", convolution({3, 4, 5, 7, 6})},
+      {"conv1d conv2d conv3d cudnn_convolution_relu miopen_convolution_relu", convolution({3, 4, 5})},
+      {"cudnn_convolution", convolution({3, 2, 4})},
+      {"cudnn_convolution_transpose", convolution({4, 2, 5, 3})},
+      {"miopen_convolution miopen_depthwise_convolution", convolution({4, 3, 5})},
+      {"miopen_convolution_transpose", convolution({5, 3, 6, 4})},
+      {"_conv_depthwise2d conv_depthwise3d thnn_conv_depthwise2d_forward", convolution({4, 5, 6})},
+      {"convolution_backward", convolution_backward},
+      {"cudnn_convolution_backward cudnn_convolution_backward_input cudnn_convolution_backward_weight "
+       "cudnn_convolution_transpose_backward_input cudnn_convolution_transpose_backward_weight "
+       "miopen_convolution_backward_input miopen_convolution_backward_weight", old_convolution_backward},
+  });
+}
+
+void add_row_ops(Table& table) {
+  const auto batch_norm_at = [](std::size_t training, bool backward) -> Rule {
+    return [=](TorchCall& call) { return batch_norm(call, training, backward); };
+  };
+  add_rules(table, {
+      {"_softmax _log_softmax _safe_softmax softmax log_softmax", by_rows<Softmax>(along_axis, 1)},
+      {"_softmax_backward_data _log_softmax_backward_data", by_rows<Softmax>(along_axis, 2, true)},
+      {"native_layer_norm layer_norm", by_rows<LayerNorm>(trailing_sizes, 1)},
+      {"native_layer_norm_backward", by_rows<LayerNorm>(trailing_sizes, 2, true)},
+      {"_fused_rms_norm rms_norm", by_rows<RmsNorm>(trailing_sizes, 1)},
+      {"_fused_rms_norm_backward", by_rows<RmsNorm>(trailing_sizes, 2, true)},
+      {"native_batch_norm cudnn_batch_norm miopen_batch_norm _native_batch_norm_legit", batch_norm_at(5, false)},
+      {"_batch_norm_with_update", batch_norm_at(absent, false)},
+      {"native_batch_norm_backward batch_norm_backward", batch_norm_at(7, true)},
+      {"cudnn_batch_norm_backward miopen_batch_norm_backward", batch_norm_at(absent, true)},
+      {"sum mean prod amax amin max min argmax argmin all any var std var_mean std_mean logsumexp nansum norm "
+       "linalg_vector_norm", reduction},
+      {"max_pool2d_with_indices max_pool3d_with_indices avg_pool2d avg_pool3d _adaptive_avg_pool2d adaptive_max_pool2d",
+       pool},
+  });
+}
+
+void add_elementwise_ops(Table& table) {
+  add_rules(table, {
+      {"relu", activation<Relu>()},       {"threshold_backward", activation<Relu>(true)},
+      {"gelu", activation<Gelu>()},       {"gelu_backward", activation<Gelu>(true)},
+      {"silu", activation<Silu>()},       {"silu_backward", activation<Silu>(true)},
+      {"tanh", activation<Tanh>()},       {"tanh_backward", activation<Tanh>(true)},
+      {"sigmoid", activation<Sigmoid>()}, {"sigmoid_backward", activation<Sigmoid>(true)},
+      {"abs neg sgn sign exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal square sin cos tan atan erf erfinv "
+       "floor ceil round trunc frac logit nan_to_num threshold hardtanh hardsigmoid hardswish leaky_relu elu mish "
+       "softplus log_sigmoid_forward bitwise_not", elementwise(1)},
+      {"add sub rsub mul div true_divide floor_divide remainder fmod pow maximum minimum clamp_min clamp_max atan2 "
+       "xlogy bitwise_and bitwise_or bitwise_xor masked_fill mse_loss smooth_l1_loss native_dropout_backward "
+       "_masked_scale hardtanh_backward hardsigmoid_backward hardswish_backward leaky_relu_backward mish_backward "
+       "softplus_backward", elementwise(2)},
+      {"where clamp lerp addcmul addcdiv mse_loss_backward smooth_l1_loss_backward binary_cross_entropy "
+       "binary_cross_entropy_backward", elementwise(3)},
+      {"isnan isinf isneginf isposinf logical_not signbit", elementwise(1, true)},
+      {"eq ne lt le gt ge logical_and logical_or logical_xor", elementwise(2, true)},
+  });
+}
+
+void add_data_movers(Table& table) {
+  add_rules(table, {
+      {"copy", copy},
+      {"cat _cat stack", concatenate},
+      {"fill zero normal uniform bernoulli exponential random", moves({}, {0})},
+      {"clone contiguous flip roll tril triu cumsum cumprod native_group_norm batch_norm_elemt", moves({0}, {0})},
+      {"native_group_norm_backward batch_norm_backward_elemt", moves({0, 1}, {0})},
+      {"batch_norm_stats", moves({0}, {})},
+      {"batch_norm_backward_reduce", moves({0, 1}, {})},
+      {"native_dropout _fused_dropout", [](TorchCall& c) { return streaming(2 * c.full_bytes(0) + c.elements(0)); }},
+      {"arange", [](TorchCall& c) {
+         if (!c.number(0) || !c.number(1) || c.number(2) <= 0) throw NotRecorded();
+         return streaming(std::ceil(real(*c.number(1) - *c.number(0)) / real(*c.number(2))) * c.element_bytes(3));
+       }},
+      {"max_pool2d_with_indices_backward max_pool3d_with_indices_backward", moves({0, 7}, {1})},
+      {"avg_pool2d_backward avg_pool3d_backward _adaptive_avg_pool2d_backward", moves({0}, {1})},
+      {"nll_loss_forward nll_loss2d_forward", indexed(1, 1, 1)},
+      {"nll_loss_backward nll_loss2d_backward", moves({2}, {1})},
+
+      {"index_select embedding", index_select},
+      {"embedding_dense_backward", moves({0, 1}, {0})},
+      {"gather scatter", indexed(2, 2, 2)},
+      {"scatter_add scatter_reduce", indexed(2, 3, 2)},
+      {"index_copy", indexed(2, 2, 3)},
+      {"index_add", indexed(2, 3, 3)},
+
+      {"_fused_adam _fused_adamw", adam},
+      {"_foreach", for_each},
+  });
+}
+// clang-format on
+
+const Rule* rule_for(std::string_view name) {
+  static const Table table = [] {
+    Table all_rules;
+    for (const auto add : {add_products, add_row_ops, add_elementwise_ops, add_data_movers}) add(all_rules);
+    return all_rules;
+  }();
+  if (name.starts_with("aten::")) {
+    name.remove_prefix(6);
+  } else if (name.find("::") == std::string_view::npos) {
+    return nullptr;
+  }
+  if (name.ends_with('_')) name.remove_suffix(1);
+  const auto found = table.find(name.starts_with("_foreach_") ? "_foreach" : name);
+  return found != table.end() ? &found->second : nullptr;
+}
+
+/// The listed tensors of these are no measure of their work: whole tables, or the inputs of a whole graph.
+bool defies_estimate(std::string_view name) {
+  return mentions(name, {"CompiledFunction", "Compiled Region", "CompiledFxGraph", "aten::index", "aten::_index_put",
+                         "embedding", "aten::take"});
+}
+
+std::optional<MappedOp> estimate_of(TorchCall& call) {
+  double bytes = 0;
+  for (std::size_t i = 0; i < call.op.arguments.size(); ++i) bytes += call.stored_bytes(i);
+  if (bytes == 0 || !is_amount(bytes) || defies_estimate(call.op.name)) return {};
+  return MappedOp{streaming(bytes), false, true};
+}
+
+}  // namespace
+
+std::optional<MappedOp> map_torch_op(const TorchOp& op) {
+  if (op.arguments.empty()) return {};
+  TorchCall call(op);
+  const Rule* rule = rule_for(op.name);
+  if (rule == nullptr) return estimate_of(call);
+  try {
+    const Op mapped = (*rule)(call);
+    if (work(mapped)) return MappedOp{mapped, call.inferred, false, call.has_aligned_rows};
+  } catch (const NotRecorded&) {  // it falls back to an estimate
+  }
+  return estimate_of(call);
+}
+
+std::optional<Op> collective_op(std::string_view description) {
+  const std::vector<std::string_view> parts = split(description, ' ');
+  if (parts.size() != 5) return {};
+  const auto number = [&](std::size_t i) {
+    std::int64_t value = 0;
+    std::from_chars(parts[i].data(), parts[i].data() + parts[i].size(), value);
+    return value;
+  };
+  const double bytes = real(std::max(number(3), number(4))) * element_size(parts[2]);
+  const std::int64_t ranks = number(1);
+  if (ranks < 1 || ranks > 1 << 24 || bytes < 1 || bytes > real(max_size)) return {};
+  const auto size = static_cast<std::int64_t>(bytes);
+  const DType dtype = element_size(parts[2]) == 2 ? (parts[2] == "Half" ? DType::fp16 : DType::bf16) : DType::fp32;
+  if (mentions(parts[0], {"allreduce", "all_reduce"})) return AllReduce{ranks, size, dtype};
+  if (mentions(parts[0], {"allgather", "all_gather"})) return AllGather{ranks, size, dtype};
+  if (mentions(parts[0], {"reduce_scatter"})) return ReduceScatter{ranks, size, dtype};
+  if (mentions(parts[0], {"alltoall", "all_to_all"})) return AllToAll{ranks, size, dtype};
+  return {};
+}
+
+bool is_plain_matmul(std::string_view name) {
+  return name == "aten::mm" || name == "aten::addmm" || name == "aten::bmm" || name == "aten::baddbmm" ||
+         name == "aten::_scaled_mm";
+}
+
+bool is_communication(std::string_view name) {
+  const std::string_view head = name.substr(0, 80);  // the rest of a kernel's name is its template arguments
+  return mentions(head, {"nccl", "rccl", "mscclKernel", "record_param_comms", "c10d::", "c10d_functional",
+                         "symm_mem::", "all_reduce", "allreduce", "all_gather", "allgather", "reduce_scatter",
+                         "all_to_all", "cross_device_reduce"});
+}
+
+bool defers_to_parent(std::string_view name) { return name.starts_with("aten::_cudnn_attention_"); }
+
+bool needs_parent(std::string_view name) {
+  return name.ends_with("_backward_input") || name.ends_with("_backward_weight");
+}
+
+bool needs_output(std::string_view name, const std::vector<TorchArgument>& arguments) {
+  return mentions(name, {"conv"}) && !mentions(name, {"backward"}) &&
+         std::ranges::all_of(arguments, [](const TorchArgument& a) { return a.value.empty(); });
+}
+
+std::string describe_tensors(const std::vector<TorchArgument>& arguments) {
+  std::vector<std::string> tensors;
+  for (const TorchArgument& argument : arguments) {
+    if (!argument.shape.empty()) tensors.push_back(fmt::format("{}", fmt::join(argument.shape, "x")));
+    if (!argument.members.empty()) tensors.push_back(fmt::format("{} tensors", argument.members.size()));
+  }
+  return tensors.empty() ? "scalars" : fmt::format("{}", fmt::join(tensors, ", "));
+}
+
+}  // namespace roofline::detail

@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <cmath>
+
+#include "text/strings.hpp"
+#include "torch/rules.hpp"
+
+namespace roofline::detail::rules {
+namespace {
+
+bool is_in_place(const TorchCall& call) { return call.op.name.ends_with('_'); }
+
+/// `add` for a sum or a difference, and `mul` for any other function of one or two operands.
+template <class BinaryOp>
+Op as_binary(TorchCall& call, const Shape& result, const std::vector<std::size_t>& tensors) {
+  const double count = elements_of(result);
+  BinaryOp op{as_size(count / real(result.back())), result.back(), call.dtype(tensors[0])};
+  if (call.stored_elements(tensors[0]) != count) op.lhs_elements = as_size(call.stored_elements(tensors[0]));
+  const double other = tensors.size() > 1 ? call.stored_elements(tensors[1]) : 0;
+  if (other != count) op.rhs_elements = as_size(other);
+  return op;
+}
+
+}  // namespace
+
+Rule elementwise(std::size_t operands, bool gives_bool) {
+  return [=](TorchCall& call) -> Op {
+    std::vector<std::size_t> tensors;
+    Shape result;
+    double read = 0;
+    double widest = 0;
+    for (std::size_t i = 0; i < operands; ++i) {
+      if (!call.is_tensor(i)) continue;
+      tensors.push_back(i);
+      result = broadcast(result, call.shape(i));
+      read += call.stored_bytes(i);
+      widest = std::max(widest, call.element_bytes(i));
+    }
+    if (tensors.empty()) return streaming(2 * call.element_bytes(0), 1);  // of single numbers
+    const double count = elements_of(result);
+    const double written = is_in_place(call) ? call.element_bytes(tensors[0]) : gives_bool ? 1 : widest;
+    const bool has_one_type =
+        std::ranges::all_of(tensors, [&](std::size_t i) { return call.element_bytes(i) == written; });
+    const bool is_floating = mentions(call[tensors[0]].type, {"float", "Half", "BFloat16", "double"}) &&
+                             !mentions(call[tensors[0]].type, {"complex"});
+    if (!has_one_type || !is_floating || tensors.size() > 2 || count == 0)
+      return streaming(read + count * written, count);
+    const bool is_sum = mentions(call.op.name, {"::add", "sub"});
+    return is_sum ? as_binary<Add>(call, result, tensors) : as_binary<Mul>(call, result, tensors);
+  };
+}
+
+Op copy(TorchCall& call) {
+  if (!call.is_tensor(0)) return streaming(call.element_bytes(0) + call.element_bytes(1));
+  const bool is_plain = call.stored_bytes(1) == call.full_bytes(0) && call.element_bytes(0) == call.element_bytes(1) &&
+                        call.element_bytes(0) <= 8;
+  return is_plain ? in_rows<Copy>(call, call.shape(0).back(), false)
+                  : streaming(call.full_bytes(0) + call.stored_bytes(1));
+}
+
+/// Without the axes, the result is taken to be one number, which is the lower floor.
+Op reduction(TorchCall& call) {
+  const Shape& input = call.shape(0);
+  const bool has_order_first = mentions(call.op.name, {"norm"});
+  const std::size_t at = has_order_first ? 2 : 1;
+  const std::optional<Shape> axes = call.numbers(at);
+  call.inferred = !axes && mentions(call[at].type, {"List"});
+  double summed = axes && !axes->empty() ? 1 : call.elements(0);
+  const auto rank = std::ssize(input);
+  for (const std::int64_t axis : axes.value_or(Shape()))
+    summed *= real(input[static_cast<std::size_t>((axis % rank + rank) % rank)]);
+  const bool is_plain =
+      call.stored_elements(0) == call.elements(0) && mentions(call[0].type, {"float", "Half", "BFloat16", "double"});
+  return is_plain ? in_rows<Reduce>(call, as_size(summed), false) : streaming(call.stored_bytes(0), call.elements(0));
+}
+
+Op batch_norm(TorchCall& call, std::size_t training, bool backward) {
+  const Shape& input = call.shape(0, 2);
+  const bool on_batch = training == absent || call.number_or(training, 1) != 0;
+  return BatchNorm{input[1], as_size(elements_of(input, 2)), input[0], on_batch, call.dtype(0), backward};
+}
+
+/// Without the stride, only the input counts.
+Op pool(TorchCall& call) {
+  const Shape& input = call.shape(0, 3);
+  const bool is_adaptive = mentions(call.op.name, {"adaptive"});
+  std::optional<Shape> steps = call.numbers(is_adaptive ? 1 : 2);
+  if (steps && steps->empty()) steps = call.numbers(1);  // the stride defaults to the window
+  double outputs = 0;
+  call.inferred = !steps || elements_of(*steps) < 1;
+  if (!call.inferred)
+    outputs = is_adaptive ? real(input[0]) * real(input[1]) * elements_of(*steps)
+                          : std::floor(call.elements(0) / elements_of(*steps));
+  const double index_bytes = mentions(call.op.name, {"max"}) ? 8 : 0;
+  return streaming(call.stored_bytes(0) + outputs * (call.element_bytes(0) + index_bytes), call.elements(0));
+}
+
+Op concatenate(TorchCall& call) { return Copy{1, as_size(call.list_elements(0)), call.dtype(0)}; }
+
+/// Reads each list, and writes one; a norm writes none, and a zeroing or a copy does not read its first.
+Op for_each(TorchCall& call) {
+  const double count = call.list_elements(0);
+  double passes =
+      mentions(call.op.name, {"norm", "max", "zero", "copy"}) && !mentions(call.op.name, {"maximum"}) ? 0 : 1;
+  for (const TorchArgument& argument : call.op.arguments) passes += argument.members.empty() ? 0 : 1;
+  return streaming(passes * count * call.element_bytes(0), count);
+}
+
+/// PyTorch keeps the moments in the parameters' own dtype.
+Op adam(TorchCall& call) {
+  return AdamW{.parameters = as_size(call.list_elements(0)), .state_dtype = call.dtype(0), .dtype = call.dtype(0)};
+}
+
+/// It lists the whole table, and touches only the rows that it picks.
+Op index_select(TorchCall& call) {
+  const bool is_embedding = call.op.name == "aten::embedding";
+  const std::int64_t rows = call.shape(0)[is_embedding ? 0 : call.axis_or(1, 0, 0)];
+  if (rows == 0) throw NotRecorded();
+  return Embedding{as_size(elements_of(call[is_embedding ? 1 : 2].shape)), as_size(call.elements(0) / real(rows)), rows,
+                   call.dtype(0)};
+}
+
+Rule moves(std::vector<std::size_t> read, std::vector<std::size_t> written) {
+  return [read = std::move(read), written = std::move(written)](TorchCall& call) {
+    double bytes = 0;
+    for (const std::size_t i : read) bytes += call.stored_bytes(i);
+    for (const std::size_t i : written) bytes += elements_of(call[i].shape) * call.element_bytes(i);
+    return streaming(bytes);
+  };
+}
+
+Rule indexed(std::size_t index, double passes, std::size_t elements_like) {
+  return [=](TorchCall& call) {
+    return streaming(call.stored_bytes(index) + passes * call.elements(elements_like) * call.element_bytes(0));
+  };
+}
+
+std::int64_t along_axis(TorchCall& call, std::size_t at) { return call.shape(0)[call.axis_or(at, 0, -1)]; }
+
+/// Without the sizes, the weight after them has them.
+std::int64_t trailing_sizes(TorchCall& call, std::size_t at) {
+  if (const std::optional<Shape> sizes = call.numbers(at)) return as_size(elements_of(*sizes));
+  const bool is_backward_op = at == 2;
+  const std::size_t weight = !is_backward_op ? 2 : mentions(call.op.name, {"rms"}) ? 4 : 5;
+  call.inferred = !call.is_tensor(weight);
+  return call.is_tensor(weight) ? as_size(call.elements(weight)) : call.shape(0).back();
+}
+
+}  // namespace roofline::detail::rules

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "torch/torch_op.hpp"
+#include "trace/events.hpp"
+
+namespace roofline::detail {
+
+/// Finds the op that launched a kernel: by its launch call, and then by thread and time. A kernel's
+/// "External id" is not used, as it names the wrong op in traces of 2022 and 2023.
+class CallTree {
+ public:
+  using Node = std::size_t;
+  static constexpr Node none = static_cast<Node>(-1);
+
+  /// Sorts the events.
+  explicit CallTree(Events& events);
+
+  [[nodiscard]] const LaunchEvent* launch_of(const GpuEvent& event) const;
+  [[nodiscard]] Node innermost_around(const LaunchEvent& launch) const;
+  [[nodiscard]] Node parent_of(Node node) const { return parents_[node]; }
+  [[nodiscard]] const Signature& signature_of(Node node) const { return events_.ops[node].signature; }
+  [[nodiscard]] const std::string& name_of(Node node) const { return events_.texts[signature_of(node).name]; }
+
+  /// None if they cannot be read.
+  const std::vector<TorchArgument>& arguments_of(Node node);
+
+  /// The shape of a convolution's output, from its backward op, else from the op that consumes it.
+  Shape output_of_convolution(Node node);
+
+ private:
+  Shape shape_in_consumer(Node node, const Shape& input, std::int64_t channels);
+  void index_gradients();
+
+  const Events& events_;
+  std::vector<Node> parents_;
+  std::map<Signature, std::vector<TorchArgument>> arguments_;
+  std::optional<std::map<std::pair<Shape, Shape>, Shape>>
+      gradients_;  ///< by input and weight; empty where they disagree
+};
+
+}  // namespace roofline::detail

@@ -1,0 +1,280 @@
+#include "trace/events.hpp"
+
+#include <charconv>
+#include <cmath>
+
+#include "failure.hpp"
+#include "text/strings.hpp"
+#include "trace/byte_source.hpp"
+#include "trace/scanner.hpp"
+
+namespace roofline::detail {
+namespace {
+
+constexpr std::size_t window_bytes = 1 << 18;
+constexpr std::size_t largest_event_bytes = 1 << 28;
+
+template <class Number>
+std::optional<Number> number_in(std::string_view text) {
+  Number number{};
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && stop == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+/// Microseconds, digit by digit, as some have more digits than a double holds.
+std::optional<std::int64_t> nanoseconds_in(std::string_view text) {
+  constexpr std::int64_t latest_us = 4'000'000'000'000'000;
+  const std::size_t point = std::min(text.find('.'), text.size());
+  const std::string_view fraction = text.substr(std::min(point + 1, text.size()));
+  const auto whole_us = number_in<std::int64_t>(text.substr(0, point));
+  if (whole_us > 0 && whole_us < latest_us && fraction.find_first_not_of("0123456789") == std::string_view::npos) {
+    std::int64_t ns = *whole_us;
+    for (std::size_t i = 0; i < 3; ++i) ns = 10 * ns + (i < fraction.size() ? fraction[i] - '0' : 0);
+    return ns + (fraction.size() > 3 && fraction[3] >= '5' ? 1 : 0);
+  }
+  const auto us = number_in<double>(text);
+  return us && std::abs(*us) < real(latest_us) ? std::optional<std::int64_t>(std::llround(*us * 1000)) : std::nullopt;
+}
+
+/// The members of one event, as written.
+struct RawEvent {
+  std::string_view phase, category, name, pid, tid, start, duration;
+  std::string_view dims, types, strides, values, correlation, device, bytes;
+  std::string_view collective, ranks, dtype, elements_in, elements_out;
+
+  void read(Scanner& json) {
+    json.members([&](std::string_view key) {
+      if (key == "args" && json.peek() == '{')
+        return json.members([&](std::string_view arg) { read_argument(arg, json.value()); });
+      const std::string_view text = key == "name" && json.peek() == '"' ? json.string(true) : json.value();
+      if (key == "ph") phase = text;
+      if (key == "cat") category = text;
+      if (key == "name") name = text;
+      if (key == "pid") pid = text;
+      if (key == "tid") tid = text;
+      if (key == "ts") start = text;
+      if (key == "dur") duration = text;
+    });
+  }
+
+  void read_argument(std::string_view key, std::string_view text) {
+    if (key == "Input Dims" || key == "Input dims") dims = text;
+    if (key == "Input type") types = text;
+    if (key == "Input Strides") strides = text;
+    if (key == "Concrete Inputs") values = text;
+    if (key == "correlation") correlation = text;
+    if (key == "device") device = text;
+    if (key == "bytes") bytes = text;
+    if (key == "Collective name") collective = text;
+    if (key == "Group size") ranks = text;
+    if (key == "dtype") dtype = text;
+    if (key == "In msg nelems") elements_in = text;
+    if (key == "Out msg nelems") elements_out = text;
+  }
+
+  [[nodiscard]] bool is_any_of(std::initializer_list<std::string_view> categories) const {
+    return std::ranges::count(categories, category) > 0;
+  }
+};
+
+/// Reads the file through a window. A step that runs out of text is tried again with more.
+class EventReader {
+ public:
+  EventReader(const Input& input, const TraceReadOptions& options)
+      : name_(input.path.string()), source_(input), options_(options) {
+    events_.texts.id_of("");
+  }
+
+  Events read() && {
+    refill();
+    if (window_.starts_with("\xEF\xBB\xBF")) json_.at += 3;
+    if (trim(window_).empty() && is_at_end_) refuse("the file is empty");
+    if (step([&] { return json_.peek(); }) == '[') {  // as in 2020
+      read_event_list();
+    } else {
+      read_top_level();
+    }
+    require_end();
+    if (repaired_line_ > 0) {
+      tell(options_.warn,
+           "{}: line {} is the first with invalid JSON, such as a raw backslash in a name; it was read as written",
+           name_, repaired_line_);
+    }
+    return std::move(events_);
+  }
+
+ private:
+  template <class Step>
+  auto step(Step attempt) -> decltype(attempt()) {
+    for (;; refill()) {
+      const char* mark = json_.at;
+      try {
+        auto result = attempt();
+        if (json_.first_repair != nullptr && repaired_line_ == 0) repaired_line_ = line_of(json_.first_repair);
+        return result;
+      } catch (const Scanner::Invalid& invalid) {
+        refuse("{}: expected {}, not {}", position_of(invalid.at), invalid.expected,
+               in_quotes(std::string_view(invalid.at, json_.end).substr(0, 20)));
+      } catch (const Scanner::OutOfText&) {
+        if (is_at_end_) refuse("{}: the file ends in the middle of the trace", position_of(json_.end));
+        json_.at = mark;
+      }
+    }
+  }
+
+  void refill() {
+    const std::size_t done = window_.empty() ? 0 : static_cast<std::size_t>(json_.at - window_.data());
+    lines_before_ = line_of(window_.data() + done) - 1;
+    bytes_before_ += done;
+    window_.erase(0, done);
+    const std::size_t kept = window_.size();
+    if (kept >= largest_event_bytes) refuse("{}: a single value is larger than 256 MiB", position_of(window_.data()));
+    window_.resize(std::max(window_bytes, 2 * kept));
+    const std::size_t got = source_.read(std::span(window_).subspan(kept));
+    is_at_end_ = kept + got < window_.size();
+    window_.resize(kept + got);
+    json_ = Scanner(window_);
+    if (options_.progress) options_.progress(name_, source_.share_read());
+  }
+
+  [[nodiscard]] std::size_t line_of(const char* place) const {
+    return lines_before_ + 1 + static_cast<std::size_t>(std::count(window_.data(), place, '\n'));
+  }
+
+  [[nodiscard]] std::string position_of(const char* place) const {
+    return fmt::format("line {}, byte {}", line_of(place),
+                       bytes_before_ + static_cast<std::size_t>(place - window_.data()));
+  }
+
+  void require_end() {
+    for (;; refill()) {
+      const std::size_t more = std::string_view(json_.at, json_.end).find_first_not_of(" \n\r\t");
+      if (more != std::string_view::npos)
+        refuse("{}: there is more text after the trace", position_of(json_.at + more));
+      if (is_at_end_) return;
+      json_.at = json_.end;
+    }
+  }
+
+  void read_top_level() {
+    bool has_events = false;
+    bool has_nodes = false;
+    step([&] { return json_.expect('{', "a trace, which starts with '{' or '['"), true; });
+    for (bool is_first = true; step([&] { return json_.next_entry('}', is_first); }); is_first = false) {
+      const std::string key(step([&] { return json_.key(); }));
+      has_events = has_events || key == "traceEvents";
+      has_nodes = has_nodes || key == "nodes";
+      if (key == "traceEvents") {
+        read_event_list();
+      } else if (key == "nodes") {
+        read_list([&] { json_.value(); });
+      } else {
+        step([&] { return read_metadata(key), true; });
+      }
+    }
+    if (has_events) return;
+    refuse("has no traceEvents{}",
+           has_nodes ? ": this is an execution trace; export the profiler's with export_chrome_trace()"
+                     : ", so it is no profiler trace");
+  }
+
+  template <class ReadItem>
+  void read_list(ReadItem read_item) {
+    step([&] { return json_.expect('[', "a list of events"), true; });
+    for (bool is_first = true; step([&] { return json_.next_entry(']', is_first) && (read_item(), true); });)
+      is_first = false;
+  }
+
+  void read_event_list() {
+    read_list([&] {
+      RawEvent event;
+      event.read(json_);
+      if (event.phase == "X") keep(event);
+    });
+  }
+
+  void read_metadata(std::string_view key) {
+    if ((key == "deviceProperties" || key == "computeProperties") && json_.peek() == '[')
+      return json_.items([&] { read_device(); });
+    if (key != "distributedInfo" || json_.peek() != '{') return static_cast<void>(json_.value());
+    json_.members([&](std::string_view inner) {
+      const std::string_view text = json_.value();
+      if (inner == "rank") events_.rank = number_in<std::int64_t>(text);
+    });
+  }
+
+  void read_device() {
+    std::map<std::string_view, std::string_view> said;
+    json_.members([&](std::string_view key) { said[key] = json_.value(); });
+    const std::string_view major = said.contains("computeMajor") ? said["computeMajor"] : said["major"];
+    const std::string_view minor = said.contains("computeMinor") ? said["computeMinor"] : said["minor"];
+    events_.devices[number_in<std::int64_t>(said["id"]).value_or(0)] = {
+        std::string(trim(unescaped(said["name"]))),
+        major.empty() || minor.empty() ? "" : fmt::format("{}.{}", major, minor),
+        number_in<int>(said["numSms"]).value_or(0), Bytes(number_in<double>(said["totalGlobalMem"]).value_or(0))};
+  }
+
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> interval_of(const RawEvent& event) const {
+    const auto start = nanoseconds_in(event.start);
+    const auto duration = nanoseconds_in(event.duration);
+    constexpr std::int64_t longest_ns = 1'000'000'000'000'000;
+    if (!start || !duration || *duration < 0 || *duration > longest_ns) {
+      refuse("{}: the event {} has ts {} and dur {}, which are no times", position_of(json_.at), in_quotes(event.name),
+             in_quotes(event.start), in_quotes(event.duration));
+    }
+    return {*start, *start + *duration};
+  }
+
+  HostEvent on_host(const RawEvent& event) {
+    const auto [start, end] = interval_of(event);
+    thread_.assign(event.pid).append(" ").append(event.tid);
+    return {start, end, id_of(thread_)};
+  }
+
+  TextPool::Id id_of(std::string_view text) { return text.empty() ? 0 : events_.texts.id_of(text); }
+
+  TextPool::Id collective_of(const RawEvent& e) {
+    return e.collective.empty()
+               ? 0
+               : id_of(fmt::format("{} {} {} {} {}", e.collective, e.ranks, e.dtype, e.elements_in, e.elements_out));
+  }
+
+  void keep(const RawEvent& e) {
+    const std::int64_t correlation = number_in<std::int64_t>(e.correlation).value_or(-1);
+    const bool is_kernel = e.is_any_of({"kernel", "Kernel"});
+    if (e.is_any_of({"cpu_op", "Operator"})) {
+      events_.ops.push_back(
+          {on_host(e),
+           {id_of(e.name), id_of(e.dims), id_of(e.types), id_of(e.strides), id_of(e.values), collective_of(e)}});
+    } else if (e.is_any_of({"cuda_runtime", "cuda_driver", "Runtime"}) && correlation >= 0) {
+      events_.launches.push_back({on_host(e), correlation, e.name.find("GraphLaunch") != std::string_view::npos});
+    } else if (is_kernel || e.is_any_of({"gpu_memcpy", "gpu_memset", "Memcpy", "Memset"})) {
+      const auto [start, end] = interval_of(e);
+      events_.on_gpu.push_back({start, end, correlation, real(number_in<std::int64_t>(e.bytes).value_or(-1)),
+                                id_of(e.name), collective_of(e), number_in<std::int32_t>(e.device).value_or(0),
+                                is_kernel});
+    } else if (e.category == "cuda_profiler_range") {
+      events_.has_counter_ranges = true;
+    }
+  }
+
+  std::string name_;
+  ByteSource source_;
+  const TraceReadOptions& options_;
+  std::string window_;
+  Scanner json_;
+  bool is_at_end_ = false;
+  std::size_t lines_before_ = 0;
+  std::size_t bytes_before_ = 0;
+  std::size_t repaired_line_ = 0;
+  std::string thread_;
+  Events events_;
+};
+
+}  // namespace
+
+Events read_events(const Input& input, const TraceReadOptions& options) {
+  return at(input.path.string(), [&] { return EventReader(input, options).read(); });
+}
+
+}  // namespace roofline::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <roofline/trace.hpp>
+
+namespace roofline::detail {
+
+/// Finds unfused attention, and chains of streaming ops with the GEMM before them. `order` gives the
+/// calls as they ran, by their positions in `ops`.
+std::vector<TracedRun> find_runs(const std::vector<TracedOp>& ops, const std::vector<std::size_t>& order);
+
+/// The same text for the same op and shapes, in any trace.
+std::string identity_of(const TracedOp& op);
+
+/// Whether it is modelled, and passes over its operands with no matrix product.
+bool is_streaming(const TracedOp& op);
+
+}  // namespace roofline::detail

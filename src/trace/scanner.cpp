@@ -1,0 +1,111 @@
+#include "trace/scanner.hpp"
+
+#include <utf8.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+namespace roofline::detail {
+namespace {
+
+constexpr int deepest_value = 64;
+constexpr std::string_view escape_letters = "\"\\/bfnrt";
+
+template <class Holds>
+constexpr std::array<bool, 256> byte_table(Holds holds) {
+  std::array<bool, 256> table{};
+  for (std::size_t c = 0; c < table.size(); ++c) table[c] = holds(c);
+  return table;
+}
+
+constexpr auto is_plain_text = byte_table([](std::size_t c) { return c >= 0x20 && c != '"' && c != '\\'; });
+constexpr auto is_in_word = byte_table([](std::size_t c) {
+  return (c >= '0' && c <= '9') || ((c | 0x20U) >= 'a' && (c | 0x20U) <= 'z') || c == '.' || c == '-' || c == '+';
+});
+
+/// The code unit of "\uXXXX" at the start of the text; -1 if it starts otherwise.
+int code_unit(std::string_view text) {
+  unsigned unit = 0;
+  if (text.size() < 6 || !text.starts_with("\\u")) return -1;
+  return std::from_chars(text.data() + 2, text.data() + 6, unit, 16).ptr == text.data() + 6 ? static_cast<int>(unit)
+                                                                                            : -1;
+}
+
+}  // namespace
+
+void Scanner::skip_escape() {
+  if (end - at < 2 || (at[1] == 'u' && end - at < 6)) throw OutOfText();
+  if (escape_letters.find(at[1]) != std::string_view::npos) {
+    ++at;
+  } else if (code_unit({at, end}) < 0) {
+    note_repair();
+  }
+}
+
+bool Scanner::ends_name() const {
+  Scanner ahead({at + 1, end});
+  return ahead.peek() == '}' || (ahead.take(',') && (ahead.peek() == '"' || ahead.peek() == '}'));
+}
+
+std::string_view Scanner::string(bool is_name) {
+  expect('"', "a string");
+  for (const char* start = at;; ++at) {
+    while (is_plain_text[static_cast<unsigned char>(*at)]) ++at;
+    if (at == end) throw OutOfText();
+    if (*at == '"' && (!is_name || ends_name())) return {start, at++};
+    *at == '\\' ? skip_escape() : note_repair();
+  }
+}
+
+std::string_view Scanner::word() {
+  const char* start = at;
+  while (is_in_word[static_cast<unsigned char>(*at)]) ++at;
+  if (at == end) throw OutOfText();
+  const std::string_view text(start, at);
+  const std::string_view magnitude = text.substr(text.starts_with('-') ? 1 : 0);
+  if (!magnitude.empty() && magnitude[0] >= '0' && magnitude[0] <= '9') return text;
+  constexpr std::array<std::string_view, 7> words{"true", "false", "null", "inf", "nan", "Infinity", "NaN"};
+  if (std::ranges::count(words, magnitude) == 0) throw Invalid{start, "a value"};
+  return text;
+}
+
+std::string_view Scanner::value(int depth) {
+  const char first = peek();
+  if (first == '"') return string();
+  if (first != '{' && first != '[') return word();
+  const char* start = at;
+  if (depth == deepest_value) throw Invalid{at, "at most 64 levels of nesting"};
+  if (first == '{') {
+    members([&](std::string_view) { value(depth + 1); });
+  } else {
+    items([&] { value(depth + 1); });
+  }
+  return {start, at};
+}
+
+std::string unescaped(std::string_view written) {
+  std::string text;
+  while (!written.empty()) {
+    const std::size_t letter =
+        written.size() > 1 && written[0] == '\\' ? escape_letters.find(written[1]) : std::string_view::npos;
+    std::u16string units;
+    for (int unit = code_unit(written); unit >= 0; unit = code_unit(written)) {
+      units += static_cast<char16_t>(unit);
+      written.remove_prefix(6);
+    }
+    if (units.empty()) {
+      text += letter == std::string_view::npos ? written[0] : "\"\\/\b\f\n\r\t"[letter];
+      written.remove_prefix(letter == std::string_view::npos ? 1 : 2);
+      continue;
+    }
+    try {
+      text += utf8::utf16to8(units);
+    } catch (const utf8::exception&) {
+      text += "\uFFFD";  // half of a surrogate pair
+    }
+  }
+  return utf8::replace_invalid(text);
+}
+
+}  // namespace roofline::detail

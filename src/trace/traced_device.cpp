@@ -1,0 +1,69 @@
+#include "trace/traced_device.hpp"
+
+#include <cmath>
+#include <roofline/devices.hpp>
+
+#include "failure.hpp"
+#include "text/strings.hpp"
+
+namespace roofline::detail {
+namespace {
+
+using Products = std::vector<const Device*>;
+
+/// AMD's parts report a compute capability too, which means something else.
+bool has_properties(const Device& product, const TracedDevice& said) {
+  const bool has_capability = product.vendor != "NVIDIA" || said.compute_capability.empty() ||
+                              product.compute_capability == said.compute_capability;
+  return product.sms == said.sms && has_capability && std::abs(said.memory / product.dram.size - 1) < 0.1;
+}
+
+std::string ids_of(const Products& products, std::size_t first) {
+  std::vector<std::string_view> ids;
+  for (std::size_t i = first; i < products.size(); ++i) ids.push_back(products[i]->id);
+  return fmt::format("{}", fmt::join(ids, " or "));
+}
+
+/// Those that it may be, the likeliest first, and whether its name alone settles that.
+std::pair<Products, bool> products_for(const TracedDevice& said) {
+  const Candidates named = candidates(said.name);
+  Products by_name(named.list.begin(), named.list.begin() + static_cast<std::ptrdiff_t>(named.count));
+  if (by_name.size() == 1) return {by_name, true};
+  Products matching = by_name.empty() ? Products(catalog().begin(), catalog().end()) : by_name;
+  std::erase_if(matching, [&](const Device* product) { return !has_properties(*product, said); });
+  return {matching.empty() ? by_name : matching, false};
+}
+
+}  // namespace
+
+std::optional<Device> device_of_traces(const std::vector<Trace>& ranks, const PlaceOptions& options) {
+  if (options.devices.size() > 1)
+    refuse("-d: a trace comes from one device, but {} were given", options.devices.size());
+  const TracedDevice& said = ranks.front().device;
+  for (const Trace& rank : ranks) {
+    if (rank.device.name != said.name) {
+      refuse("{} ran on {} and {} on {}, so they are no ranks of one run", ranks.front().file, in_quotes(said.name),
+             rank.file, in_quotes(rank.device.name));
+    }
+  }
+  const auto [products, is_named] = products_for(said);
+  if (!options.devices.empty()) {
+    const Device& given = options.devices.front();
+    const auto is_given = [&](const Device* product) { return product->id == given.id.view(); };
+    if (!is_named || std::ranges::none_of(catalog(), is_given) || is_given(products[0])) return given;
+    tell(options.warn, "the trace ran on {}, so -d {} is not used", products[0]->id.view(), given.id.view());
+  }
+  if (products.empty()) {
+    tell(options.warn, "{}, so the ops are not placed; pass -d",
+         said.name.empty() ? "the trace does not name its device" : in_quotes(said.name) + " is not in the catalog");
+    return {};
+  }
+  if (!is_named) {
+    tell(options.warn, "{} is taken as {} by its properties (SMs and memory){}{}; -d overrides this",
+         in_quotes(said.name), products[0]->id.view(), products.size() > 1 ? ", and could also be " : "",
+         ids_of(products, 1));
+  }
+  return *products[0];
+}
+
+}  // namespace roofline::detail
