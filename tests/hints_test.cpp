@@ -66,6 +66,22 @@ TEST(Hints, AVocabularyIsPaddedAndALastWaveFilled) {
               HasSubstr("last wave"));
 }
 
+TEST(Hints, AFewColumnsBeyondAWaveAreTrimmed) {
+  // NVIDIA's guide to matrix multiplication shows this step: 1536 columns fill the A100's 108 SMs exactly.
+  EXPECT_THAT(hints_of_kind(HintKind::pad, {Gemm{2304, 1544, 4096}}, devices::a100_sxm_80gb),
+              testing::Contains(testing::Field(&Hint::change, "trim n from 1544 to 1536")));
+}
+
+TEST(Hints, DoubtfulOnesAreLeftOut) {
+  EXPECT_THAT(hints_of_kind(HintKind::raise_batch, {Gemm{64, 128, 128}}), IsEmpty());
+  EXPECT_THAT(hints_of_kind(HintKind::fuse_epilogue, {Gemm{8192, 4096, 1024}, Relu{4096, 4096, DType::fp32}}),
+              IsEmpty());
+  const Conditions eager{Timing::eager};
+  const std::vector<ListedOp> apart{
+      {Relu{8, 64}, "", 1, eager}, {Gemm{8192, 8192, 8192}, "", 1, eager}, {Relu{8, 64}, "", 1, eager}};
+  EXPECT_THAT(*hints(devices::h100_sxm, apart), IsEmpty());
+}
+
 TEST(Hints, TheBatchIsRaisedToTheRidgePointOrUntilMemoryRunsOut) {
   // m k n / (m k + k n + m n) reaches the ridge point of 295.1 FLOP/B at m = 344.8.
   EXPECT_EQ(hints_of_kind(HintKind::raise_batch, {Gemm{8, 4096, 4096}}).at(0).change,

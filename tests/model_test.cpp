@@ -92,6 +92,7 @@ TEST(ModelConfig, WhatCannotBeCountedIsRefusedByName) {
                      {R"({"architectures": ["FalconForCausalLM"]})", "'falcon'"},
                      {R"({"model_type": "llama4", "text_config": {"model_type": "llama4_text"}})", "'llama4_text'"},
                      {R"({"model_type": "llama", "architectures": ["LlamaForRewards"]})", "'LlamaForRewards'"},
+                     {R"({"model_type": "gpt2", "architectures": ["GPT2DoubleHeadsModel"]})", "'GPT2DoubleHeadsModel'"},
                      {R"({"hidden_size": 64})", "model_type: is missing"},
                      {"{\"model_type\": \"llama\",\n\"hidden_size\": -1}", "config.json, line 2: hidden_size: '-1'"},
                      {R"({"model_type": "llama", "num_key_value_heads": 5})", "must divide"},
@@ -99,6 +100,17 @@ TEST(ModelConfig, WhatCannotBeCountedIsRefusedByName) {
   for (const auto& [config, message] : cases) EXPECT_THAT(error_of(model_from(config)), HasSubstr(message));
   EXPECT_EQ(model_from("\xEF\xBB\xBF{\"architectures\": [\"GPTNeoXForCausalLM\"], \"hidden_size\": 4096.0}")->hidden,
             4096);
+}
+
+TEST(ModelConfig, HeadsAreReadOfRewardModelsAndNestedOnes) {
+  EXPECT_EQ(
+      model_from(R"({"model_type": "llama", "architectures": ["LlamaForSequenceClassification"], "num_labels": 1})")
+          ->labels,
+      1);
+  EXPECT_EQ(
+      model_from(R"({"model_type": "gemma3", "architectures": ["Gemma3ForSequenceClassification"], "text_config": {}})")
+          ->head,
+      Head::classifier);
 }
 
 using SharedModels = WithSharedData;
@@ -145,6 +157,11 @@ TEST_F(ModelCommand, TheTableIsOneScreenAndTheCsvAnOpList) {
       run("roofline model deepseek-v3 -d b200 --phase decode --tensor-parallel 8 --format csv | roofline ops -");
   EXPECT_EQ(again.exit_code, 0);
   EXPECT_EQ(again.err, "");
+}
+
+TEST_F(ModelCommand, CollectivesOverPcieComeWithAWarning) {
+  EXPECT_THAT(run("roofline model gpt2 -d l40s --gpus 8").err, HasSubstr("one slow host"));
+  EXPECT_EQ(run("roofline model gpt2 -d h100-sxm --gpus 8").err, "");
 }
 
 TEST_F(ModelCommand, TheRemedyIsFlagsThatWork) {

@@ -138,6 +138,29 @@ TEST(Advice, ARemedyKeepsTheGpusIfItCan) {
   EXPECT_EQ(remedy("llama-3-70b", {.phase = Phase::decode})->scenario.weight_dtype, DType::fp8);
 }
 
+TEST(Advice, AQuantisedCacheComesBeforeMoreGpus) {
+  const Plan remedy =
+      *advise(devices::h100_sxm, *find_model("llama-3-8b"), {.phase = Phase::decode, .seq = 800'000})->remedy;
+  EXPECT_EQ(remedy.scenario.kv_dtype, DType::fp8);
+  EXPECT_EQ(remedy.scenario.gpus, 1);
+}
+
+TEST(Advice, NeedlessRecomputationIsTheFirstHintAndScalingIsNoMoreThanPerfect) {
+  const Advice advice = *advise(devices::h100_sxm, *find_model("llama-3-8b"),
+                                {.batch = 2, .gpus = 8, .zero = 3, .recompute = Recompute::full});
+  EXPECT_EQ(advice.hints.at(0).change, "set recompute to none");
+  EXPECT_LE(advice.scaling_efficiency, 1);
+}
+
+TEST(Plan, ADecodePipelineWithAMicroStepInEachStageHasNoBubble) {
+  EXPECT_EQ(planned("llama-3-70b", {.phase = Phase::decode, .pipeline_parallel = 4, .accumulate = 4})
+                .breakdown[TimeUse::pipeline_bubble],
+            Seconds());
+  EXPECT_NEAR(planned("llama-3-70b", {.phase = Phase::decode, .pipeline_parallel = 4}).time /
+                  planned("llama-3-70b", {.phase = Phase::decode}).time,
+              1, 0.01);
+}
+
 TEST(Advice, DecodeTurnsComputeBoundOnlyWithShortContexts) {
   const Transformer model = *find_model("llama-3-8b");
   const Advice brief = *advise(devices::l40s, model, {.phase = Phase::decode, .seq = 32});

@@ -19,7 +19,7 @@ inline Result<std::vector<Hint>> hints(const Device& device, const std::vector<L
     if (hint) found.push_back(std::move(*hint));
   };
   for (std::size_t i = 0; i < ops.size(); ++i) {
-    for (const auto rule : {fuse_attention, pad_to_align, fill_last_wave, raise_batch, lower_precision,
+    for (const auto rule : {fuse_attention, pad_to_align, fill_last_wave, trim_last_wave, raise_batch, lower_precision,
                             quantise_weights, quantise_kv_cache}) {
       keep(rule(adviser, i));
     }

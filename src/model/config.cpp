@@ -93,19 +93,20 @@ void read_head(const Config& config, Transformer& model) {
     model.label_bias = is_bert || !has("Sequence");
     const Json* labels = config.find("id2label");
     if (!has("QuestionAnswering"))
-      model.labels =
-          labels != nullptr ? std::ssize(labels->items) : std::max<std::int64_t>(config.size("num_labels"), 2);
+      model.labels = labels != nullptr                      ? std::ssize(labels->items)
+                     : config.find("num_labels") != nullptr ? config.size("num_labels")
+                                                            : 2;
   } else if (is_bert && (has("MaskedLM") || has("PreTraining"))) {
     model.head = Head::masked_language;
     model.pooler = model.label_bias = has("PreTraining");
-  } else if (name.ends_with("Model") && !has("LMHead")) {
+  } else if (name.ends_with("Model") && !mentions(name, {"Head", "For"})) {
     model.head = Head::none;
   } else if (!name.empty() && (is_bert || !(has("CausalLM") || has("LMHead") || has("ConditionalGeneration")))) {
     config.refuse_key("architectures", fmt::format("{} has a head that we cannot count", in_quotes(name)));
   }
 }
 
-/// The outer config decides whether the embeddings are tied.
+/// The outer config decides whether the embeddings are tied, except that Qwen2-VL saves a false one there.
 Transformer read_language_model(const Lines& lines, const Config& outer, const Json& inner_object, const Warn& warn) {
   const Config inner(lines, inner_object);
   const std::string outer_type = model_type_of(outer);
@@ -113,7 +114,9 @@ Transformer read_language_model(const Lines& lines, const Config& outer, const J
   Transformer model = read_known_family(inner, type.empty() ? outer_type + "_text" : type);
   const bool tied_by_default =
       outer_type == "mistral3" || (type.starts_with("gemma") || outer_type.starts_with("gemma"));
-  model.tied_embeddings = outer.flag("tie_word_embeddings", inner.flag("tie_word_embeddings", tied_by_default));
+  const bool inner_says = inner.flag("tie_word_embeddings", tied_by_default);
+  model.tied_embeddings =
+      outer.flag("tie_word_embeddings", inner_says) || (inner_says && outer_type.starts_with("qwen2"));
   tell(warn, "{}: only the language model in text_config is counted; the rest of {} is left out", lines.file_name(),
        in_quotes(outer_type));
   return model;
@@ -128,7 +131,7 @@ Transformer read_config(const Input& input, const Warn& warn) {
   const Json* nested = config.find("text_config");
   Transformer model = nested != nullptr ? read_language_model(lines, config, *nested, warn)
                                         : read_known_family(config, model_type_of(config));
-  if (nested == nullptr) read_head(config, model);
+  read_head(config, model);
   if (nested == nullptr && config.find("vision_config") != nullptr)
     tell(warn, "{}: only the language model is counted; the rest is left out", lines.file_name());
   if (config.find("quantization_config") != nullptr) {

@@ -69,6 +69,11 @@ std::vector<OpTotal> totals_by_name(const Plan& plan) {
 /// For people: two ops to a line, with each device's bound and share of the step.
 Section ops_at_a_glance(const Transformer& model, const Plans& plans) {
   Section section{.title = headline(model, plans.front().plan)};
+  for (const PlanOnDevice& p : plans) {
+    const DType dtype = p.plan.scenario.dtype;
+    if (dtype != plans.front().plan.scenario.dtype)
+      section.title += fmt::format("; {} in {}", p.device->id.view(), to_string(dtype));
+  }
   std::vector<std::vector<OpTotal>> totals;
   for (const PlanOnDevice& p : plans) totals.push_back(totals_by_name(p.plan));
   const std::size_t count = totals.front().size();

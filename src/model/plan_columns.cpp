@@ -139,6 +139,13 @@ Scenario scenario_on(const Device& device, const Transformer& model, const Model
     tell(warn, "{}: assuming nodes of {}, joined by InfiniBand at {} Gbit/s for each device; see --network",
          printable(device.id), wiring.devices_per_node, 8 * in_gb_per_s(wiring.network.per_device));
   }
+  if (gpus > 2 && route_of(device, wiring, {Exchange::all_reduce, gpus, 1}).fabric == Fabric::pcie &&
+      CalibrationAccess::own(options.place.calibration).empty()) {
+    tell(warn,
+         "{}: collectives over PCIe depend on the host, and the built-in constants describe one slow host; "
+         "yours may be many times faster. Time them, and see `roofline calibrate`",
+         printable(device.id));
+  }
   return scenario;
 }
 

@@ -5,6 +5,11 @@ target_link_libraries(roofline_bench PRIVATE roofline::roofline benchmark::bench
 roofline_own_target(roofline_bench)
 set_target_properties(roofline_bench PROPERTIES UNITY_BUILD OFF)
 
+if(ROOFLINE_CLI)
+  target_sources(roofline_bench PRIVATE trace_bench.cpp)
+  target_compile_definitions(roofline_bench PRIVATE ROOFLINE_CLI="$<TARGET_FILE:roofline_cli>")
+endif()
+
 # An instruction count does not depend on the machine's load, so unlike a time it can be a test.
 function(roofline_instruction_budget subject budget)
   add_test(NAME instructions.${subject}

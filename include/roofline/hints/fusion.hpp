@@ -12,6 +12,7 @@ struct Stream {
   Bytes out;
   std::int64_t row = 0;  ///< the length that it sums along; 0 if it works element by element
   bool backward = false;
+  DType dtype = DType::bf16;
 };
 
 template <class T, class = void>
@@ -29,7 +30,7 @@ inline std::optional<Stream> stream_of(const Op& any) {
       const Bytes matrix = real(op.rows) * real(op.cols) * size_of(op.dtype);
       const Bytes in = sort_of(kind) == Trait::gated ? 2 * matrix : matrix;
       const Bytes out = shrinks ? Bytes() : matrix;
-      return Stream{op.backward ? out : in, op.backward ? in : out, by_row ? op.cols : 0, op.backward};
+      return Stream{op.backward ? out : in, op.backward ? in : out, by_row ? op.cols : 0, op.backward, op.dtype};
     } else {
       return std::nullopt;
     }
@@ -49,8 +50,8 @@ inline std::optional<Hint> fuse_chain(const Adviser& a, std::size_t first) {
   for (std::size_t i = first + 1; i < std::min(a.ops.size(), first + longest); ++i) {
     const std::optional<Stream> next = stream_of(a.ops[i].op);
     if (!next || next->in != last->out || next->in == Bytes() || next->backward != last->backward ||
-        a.ops[i].count != a.ops[first].count || (row > 0 && next->row > 0 && next->row != row) ||
-        !a.is_memory_bound(a.ops[i].op, i))
+        bits(next->dtype) != bits(last->dtype) || a.ops[i].count != a.ops[first].count ||
+        (row > 0 && next->row > 0 && next->row != row) || !a.is_memory_bound(a.ops[i].op, i))
       break;
     if (a.ops[i].op.kind() == "copy" && a.ops[i - 1].op.kind() == "copy") break;  // those are of two tensors
     // A sum that goes into a norm is a residual, which a later op reads too.
@@ -95,7 +96,9 @@ inline std::optional<Gemm> with_epilogue(const Adviser& a, std::size_t index) {
   const std::optional<Stream> stream = stream_of(next);
   const Bytes output =
       real(gemm->batch) * real(gemm->m) * real(gemm->n) * size_of(gemm->out_dtype.value_or(gemm->dtype));
-  if (!stream || stream->backward || stream->row > 0 || stream->in != output || next.kind() == "copy") return {};
+  if (!stream || stream->backward || stream->row > 0 || stream->in != output ||
+      bits(stream->dtype) != bits(gemm->out_dtype.value_or(gemm->dtype)) || next.kind() == "copy")
+    return {};
 
   Gemm fused = *gemm;
   const Add* add = next.get_if<Add>();
@@ -156,18 +159,22 @@ inline std::optional<Hint> fuse_attention(const Adviser& a, std::size_t index) {
                   clear_saving);
 }
 
-/// One hint for all of the ops that are dispatched by the host and mostly wait for it.
+/// One hint for the stretches of ops that are dispatched by the host and mostly wait for it. A graph has
+/// a launch of its own, so a single op gains nothing.
 inline std::optional<Hint> capture_in_graph(const Adviser& a) {
+  const auto waits = [&](std::size_t i) {
+    return i < a.ops.size() && a.ops[i].conditions.timing == Timing::eager &&
+           a.predict(a.ops[i])->limiter == Limiter::launch;
+  };
   Hint hint{HintKind::cuda_graph};
   double launches = 0;
   for (std::size_t i = 0; i < a.ops.size(); ++i) {
-    if (a.ops[i].conditions.timing != Timing::eager || a.predict(a.ops[i])->limiter != Limiter::launch) continue;
+    if (!waits(i) || (a.ops[i].count < 2 && !waits(i - 1) && !waits(i + 1))) continue;
     hint.ops.push_back(i);
     hint.replacement.push_back(a.ops[i]);
     hint.replacement.back().conditions = {Timing::graph, a.ops[i].conditions.cache};
     launches += a.ops[i].count;
   }
-  if (launches < 2) return {};  // a graph has a launch of its own
   hint.change = joined("capture these ", whole(launches), " launches in a CUDA graph");
   hint.reason = "each takes longer to dispatch than to run";
   return a.priced(hint, clear_saving);

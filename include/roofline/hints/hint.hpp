@@ -14,13 +14,15 @@ enum class HintKind {
   lower_precision,
   quantise_weights,
   quantise_kv_cache,
-  cuda_graph
+  cuda_graph,
+  recompute_less
 };
 
 template <>
 struct detail::Names<HintKind> {
-  static constexpr auto list = name_list("fuse", "fuse_epilogue", "fused_attention", "pad", "raise_batch",
-                                         "lower_precision", "quantise_weights", "quantise_kv_cache", "cuda_graph");
+  static constexpr auto list =
+      name_list("fuse", "fuse_epilogue", "fused_attention", "pad", "raise_batch", "lower_precision", "quantise_weights",
+                "quantise_kv_cache", "cuda_graph", "recompute_less");
 };
 
 /// A change that `predict()` says will save time. Hints that share an op are alternatives: their savings do not add.

@@ -46,6 +46,23 @@ inline std::optional<Hint> fill_last_wave(const Adviser& a, std::size_t index) {
       2 * clear_saving);
 }
 
+/// A few rows or columns beyond a whole number of tiles can cost a wave of their own.
+inline std::optional<Hint> trim_last_wave(const Adviser& a, std::size_t index) {
+  const Gemm* gemm = a.ops[index].op.get_if<Gemm>();
+  if (gemm == nullptr || a.is_memory_bound(*gemm, index)) return {};
+  for (const auto& [name, size] : {std::pair("m", &Gemm::m), std::pair("n", &Gemm::n)}) {
+    const std::int64_t excess = gemm->*size % 256;
+    if (excess == 0 || excess > gemm->*size / 20 || (size == &Gemm::n && is_unaligned(gemm->n, gemm->dtype))) continue;
+    Gemm trimmed = *gemm;
+    trimmed.*size -= excess;
+    const Hint hint = a.changing(
+        index, HintKind::pad, trimmed, joined("trim ", name, " from ", gemm->*size, " to ", trimmed.*size),
+        "the rest takes a last wave of tiles that leaves most SMs idle", real(trimmed.*size) / real(gemm->*size));
+    if (std::optional<Hint> priced = a.priced(hint, 2 * clear_saving)) return priced;
+  }
+  return {};
+}
+
 /// `size` is the field that grows with the batch.
 template <class T>
 std::optional<Hint> raise_batch_of(const Adviser& a, std::size_t index, const T& op, std::int64_t T::*size,
@@ -60,6 +77,8 @@ std::optional<Hint> raise_batch_of(const Adviser& a, std::size_t index, const T&
   const std::int64_t most =
       least_that(op.*size, max_size, [&](std::int64_t n) { return footprint(with(n)) > capacity; }) - 1;
   const bool turns = !a.is_memory_bound(with(most), index);
+  if (!turns && std::is_same_v<T, Gemm> && a.is_memory_bound(with(max_size), index))
+    return {};  // its weights are too small to matter
   const std::int64_t best =
       turns ? least_that(op.*size, most, [&](std::int64_t n) { return !a.is_memory_bound(with(n), index); }) : most;
   return a.priced(

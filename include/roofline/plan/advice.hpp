@@ -35,6 +35,7 @@ class Planner {
           least_that(0, advice.largest_batch, [&](std::int64_t batch) { return is_compute_bound(batch); });
     }
     Scenario alone = s_;
+    alone.accumulate = std::min<std::int64_t>(s_.accumulate * replicas(s_), 1 << 24);  // the same step
     alone.gpus = alone.tensor_parallel = alone.pipeline_parallel = 1;
     if (const Result<Plan> one = plan(device_, m_, alone, options_))
       advice.scaling_efficiency = plan_.tokens_per_s_per_gpu / one->tokens_per_s_per_gpu;
@@ -69,9 +70,13 @@ class Planner {
 
     Fastest smaller(device_, m_, options_);
     if (largest_batch > 0) smaller.offer(with(&Scenario::batch, largest_batch));
-    for (const DType dtype : {eight_bit_type(device_), DType::int4}) {
-      if (!smaller.best) smaller.offer(with(&Scenario::weight_dtype, dtype));
-    }
+    const DType narrow = eight_bit_type(device_);
+    smaller.offer(with(&Scenario::weight_dtype, narrow));
+    smaller.offer(with(&Scenario::kv_dtype, narrow));
+    Scenario both = with(&Scenario::kv_dtype, narrow);
+    both.weight_dtype = narrow;
+    if (!smaller.best) smaller.offer(both);
+    if (!smaller.best) smaller.offer(with(&Scenario::weight_dtype, DType::int4));
     if (smaller.best) return smaller.best;
 
     // Training adds replicas to shard its state among, so its step may grow.
@@ -118,17 +123,42 @@ class Planner {
                             std::all_of(p->ops.begin(), p->ops.end(), is_calibrated)});
   }
 
-  void add_scenario_hints(Advice& advice) const {
-    const std::int64_t batch = advice.compute_bound_batch.value_or(advice.largest_batch);
-    const bool is_decode = s_.phase == Phase::decode;
-    if (batch > s_.batch) {
-      const char* limit = !is_decode                   ? ", the most that fits"
-                          : advice.compute_bound_batch ? ", where it turns compute-bound"
-                                                       : "; it never turns compute-bound, memory runs out first";
-      offer(advice, HintKind::raise_batch, with(&Scenario::batch, batch), joined("raise the batch to ", batch, limit),
-            s_.phase == Phase::train ? "more tokens share each pass over the weights; the step grows too"
-                                     : "more tokens share each pass over the weights; each waits longer");
+  /// Decode goes to where it turns compute-bound. The others stop at nine tenths of what a batch can gain.
+  void offer_larger_batch(Advice& advice) const {
+    std::int64_t batch = advice.compute_bound_batch.value_or(advice.largest_batch);
+    if (batch <= s_.batch) return;
+    const char* limit = advice.compute_bound_batch ? ", where it turns compute-bound"
+                                                   : "; it never turns compute-bound, memory runs out first";
+    if (s_.phase != Phase::decode) {
+      const auto gain = [&](std::int64_t size) {
+        const Result<Plan> p = plan(device_, m_, with(&Scenario::batch, size), options_);
+        return p ? 1 - plan_.tokens_per_s_per_gpu / p->tokens_per_s_per_gpu : 0;
+      };
+      const double most = gain(batch);
+      batch = least_that(s_.batch, batch, [&](std::int64_t size) { return gain(size) >= 0.9 * most; });
+      limit = "";
     }
+    offer(advice, HintKind::raise_batch, with(&Scenario::batch, batch), joined("raise the batch to ", batch, limit),
+          s_.phase == Phase::train ? "more tokens share each step's fixed costs; the step grows too"
+                                   : "more tokens share each pass over the weights; each waits longer");
+  }
+
+  void add_training_hints(Advice& advice) const {
+    for (const Recompute less : {Recompute::none, Recompute::selective}) {
+      if (less >= s_.recompute || !fits(device_, m_, with(&Scenario::recompute, less))) continue;
+      offer(advice, HintKind::recompute_less, with(&Scenario::recompute, less),
+            joined("set recompute to ", to_string(less)), "the activations fit");
+      break;
+    }
+    Scenario captured = s_;
+    captured.overheads.host_time = {};
+    offer(advice, HintKind::cuda_graph, captured, "capture the step in a CUDA graph", "much of it is the host's time");
+  }
+
+  void add_scenario_hints(Advice& advice) const {
+    const bool is_decode = s_.phase == Phase::decode;
+    offer_larger_batch(advice);
+    if (s_.phase == Phase::train) add_training_hints(advice);
     if (bits(s_.dtype) == 32) {
       offer(advice, HintKind::lower_precision, with(&Scenario::dtype, half_type(device_)),
             joined("compute in ", to_string(half_type(device_))),

@@ -279,6 +279,7 @@ class ForwardPass {
     const std::int64_t rows = s_.phase == Phase::train || is_masked ? tokens_ : s_.batch;
     linear("output head", rows, m_.hidden, m_.vocab, is_masked, Split::outputs);
     if (m_.tied_embeddings) parameters -= real(m_.vocab) * real(m_.hidden);
+    if (is_masked && !m_.tied_embeddings) parameters += real(m_.vocab);  // BERT then keeps its bias twice
     logits = real(rows) * real(shard(m_.vocab));
     if (s_.phase == Phase::train) run("loss", CrossEntropy{rows, shard(m_.vocab), base_});
   }

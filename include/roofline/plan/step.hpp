@@ -152,8 +152,12 @@ class Step {
         (s_.phase == Phase::train ? 2 : 1) * (time_at(pass_.layer_input, copy_share * link) + wiring_.network.latency);
     const double micro_steps = real(s_.accumulate);
     const double other_stages = 1 / stage_share(m_, s_) - 1;
-    spent[TimeUse::pipeline_transfers] = (micro_steps + real(s_.pipeline_parallel) - 2) * hop;
-    spent[TimeUse::pipeline_bubble] = other_stages * in_layers_ / micro_steps;
+    // In decode the micro-steps go round and round, so each one more fills one more stage.
+    const bool circles = s_.phase == Phase::decode;
+    const double stages = real(s_.pipeline_parallel);
+    spent[TimeUse::pipeline_transfers] = (circles ? std::max(micro_steps, stages) : micro_steps + stages - 2) * hop;
+    spent[TimeUse::pipeline_bubble] =
+        std::max(other_stages - (circles ? micro_steps - 1 : 0), 0.0) * in_layers_ / micro_steps;
   }
 
   const Device& device_;
