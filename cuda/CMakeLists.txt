@@ -33,7 +33,6 @@ target_link_libraries(roofline_cuda PUBLIC roofline::analysis PRIVATE ${CMAKE_DL
 target_include_directories(roofline_cuda PRIVATE . ../src)
 target_compile_definitions(roofline_cuda PRIVATE ROOFLINE_CUDA_ROOT="${CUDAToolkit_BIN_DIR}/..")
 roofline_own_target(roofline_cuda)
-set_target_properties(roofline_cuda PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/fatbin.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 roofline_use_cuda_headers(roofline_cuda)
 roofline_use_eigen(roofline_cuda)

@@ -1,5 +1,6 @@
 #include <roofline/cuda.hpp>
 
+#include "chart/points.hpp"
 #include "failure.hpp"
 #include "report/row_placer.hpp"
 
@@ -79,6 +80,24 @@ std::string label_of(const Validation& v) {
   return v.row.name.empty() ? std::string(v.row.op.kind()) : fmt::format("{} {}", v.row.op.kind(), v.row.name);
 }
 
+Chart chart_of_validations(const std::vector<Validation>& validations, const Calibration& calibration) {
+  Chart chart;
+  Per<Verdict, int> verdicts;
+  for (const Validation& v : validations) {
+    const Device& device = v.profile.device;
+    ChartPoint& point =
+        add_point(chart, device, {v.row.op, label_of(v), v.row.count, v.row.conditions}, v.comparison.placement,
+                  unwrap(predict(device, v.row.op, v.row.conditions, calibration)));
+    point.detail += fmt::format(" ({}: {})", to_string(v.comparison.verdict), v.comparison.reason);
+    ++verdicts[v.comparison.verdict];
+  }
+  chart.verdict = {fmt::format("The counters agree on {} ops, disagree on {} and are inconclusive on {}.",
+                               verdicts[Verdict::agrees], verdicts[Verdict::disagrees],
+                               verdicts[Verdict::inconclusive])};
+  name_chart(chart, "Validation");
+  return chart;
+}
+
 /// For people: the model above the counters.
 Section side_by_side(const std::vector<Validation>& validations, const Calibration& calibration) {
   Section section{
@@ -124,7 +143,8 @@ namespace roofline {
 
 Result<Report> report_validations(const std::vector<Validation>& validations, const Calibration& calibration) {
   return detail::as_result([&] {
-    return Report{{detail::validated_list(validations, calibration), detail::side_by_side(validations, calibration)}};
+    return Report{{detail::validated_list(validations, calibration), detail::side_by_side(validations, calibration)},
+                  detail::chart_of_validations(validations, calibration)};
   });
 }
 
@@ -149,7 +169,9 @@ Report report_ceilings(const Ceilings& ceilings) {
   for (const Ceiling& c : ceilings.figures) {
     if (!c.note.empty()) section.notes.push_back(fmt::format("{} was not measured: {}.", c.key, c.note));
   }
-  return {{section}};
+  Device datasheet = has_measured_roofs(ceilings.device) ? as_rated(ceilings.device) : ceilings.device;
+  datasheet.id = "datasheet";
+  return {{section}, {fmt::format("Measured roofs of {}", ceilings.device.name.view()), {ceilings.device, datasheet}}};
 }
 
 }  // namespace roofline

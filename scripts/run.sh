@@ -7,7 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 need_to_build
 build=$root/build/release
 mkdir -p "$build"
-[[ -x $build/roofline ]] || echo "Building roofline; this takes a minute or two." >&2
+[[ -x $build/roofline ]] || echo "Building roofline; this takes a few minutes." >&2
 if ! {
   { [[ -e $build/Makefile || -e $build/build.ninja ]] || cmake -S "$root" --preset release -DROOFLINE_TESTS=OFF; } &&
     cmake --build "$build" --target roofline_cli --parallel "$jobs"

@@ -1,6 +1,19 @@
 enable_language(C) # for zlib, if it has to be fetched
 
+foreach(asset IN ITEMS chart.css page.css page.html page.js)
+  string(REPLACE "." "_" variable ${asset})
+  file(READ chart/assets/${asset} ${variable})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS chart/assets/${asset})
+endforeach()
+configure_file(chart/assets.hpp.in chart/assets.hpp @ONLY)
+
 add_library(roofline_analysis STATIC
+  chart/html.cpp
+  chart/labels.cpp
+  chart/plot.cpp
+  chart/points.cpp
+  chart/scene.cpp
+  chart/svg.cpp
   counters/arithmetic.cpp
   counters/capture_file.cpp
   counters/compare.cpp
@@ -59,8 +72,9 @@ add_library(roofline_analysis STATIC
 add_library(roofline::analysis ALIAS roofline_analysis)
 set_target_properties(roofline_analysis PROPERTIES EXPORT_NAME analysis POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(roofline_analysis PUBLIC roofline::roofline)
-target_include_directories(roofline_analysis PRIVATE .)
+target_include_directories(roofline_analysis PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 roofline_own_target(roofline_analysis)
+set_target_properties(roofline_analysis PROPERTIES UNITY_BUILD_BATCH_SIZE 32)
 roofline_use_eigen(roofline_analysis)
 roofline_use_fmt(roofline_analysis)
 set_source_files_properties(fit/least_squares.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # the only user of Eigen

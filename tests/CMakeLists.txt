@@ -20,6 +20,7 @@ roofline_add_tests(roofline_tests
   attention_test.cpp
   calibrate_test.cpp
   catalog_test.cpp
+  chart_test.cpp
   cli_test.cpp
   collective_test.cpp
   compare_test.cpp

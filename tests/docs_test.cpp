@@ -5,7 +5,9 @@ namespace roofline::test {
 /// The fenced blocks of one language in the README and the manual.
 inline std::vector<std::string> doc_blocks(const std::string& language) {
   std::vector<std::filesystem::path> pages{ROOFLINE_SOURCE "/README.md"};
-  for (const auto& page : std::filesystem::directory_iterator(ROOFLINE_SOURCE "/docs")) pages.push_back(page);
+  for (const auto& page : std::filesystem::directory_iterator(ROOFLINE_SOURCE "/docs")) {
+    if (page.path().extension() == ".md") pages.push_back(page);
+  }
   std::vector<std::string> blocks;
   for (const auto& page : pages) {
     bool inside = false;

@@ -81,13 +81,20 @@ TEST_F(SharedData, TheBuiltInConstantsAreTheFitOfTheTimingsAndItsErrorHasNotGrow
 #ifndef NDEBUG
   GTEST_SKIP() << "takes too long without optimisation";
 #endif
+  // The command fits, as this program's own copy of the models is not optimised.
+  const std::string output = testing::TempDir() + "roofline-fit-" + std::to_string(getpid());
+  std::string command =
+      "'" ROOFLINE_CLI "' calibrate --from-scratch --format json -o '" + output + ".json' >'" + output + "'";
   std::vector<OpRow> rows;
   for (const char* file : {"measurements/gemm.csv", "measurements/attention.csv", "measurements/rowwise.csv",
                            "measurements/collective.csv"}) {
+    command += " '" + shared(file).string() + "'";
     for (const OpRow& row : *read_ops(shared(file))) rows.push_back(row);
   }
-  const Fit fit = *calibrate(rows, {.from_scratch = true});
-  const auto families = as_json(fit.report)["families"];
+  ASSERT_EQ(std::system(command.c_str()), 0);
+  const Calibration calibration = *read_calibration(output + ".json");
+  const auto families = nlohmann::json::parse(contents_of(output))["families"];
+  for (const std::string& file : {output, output + ".json"}) std::filesystem::remove(file);
   ASSERT_EQ(families.size(), 5U);
   for (const auto& family : families) expect_no_worse(family);
 
@@ -97,7 +104,7 @@ TEST_F(SharedData, TheBuiltInConstantsAreTheFitOfTheTimingsAndItsErrorHasNotGrow
   for (std::size_t i = 0; i < rows.size(); i += 10, ++compared) {
     const Device device = *find_device(rows[i].device);
     const Seconds built_in = predict(device, rows[i].op, rows[i].conditions)->time;
-    difference += std::abs(predict(device, rows[i].op, rows[i].conditions, fit.calibration)->time / built_in - 1);
+    difference += std::abs(predict(device, rows[i].op, rows[i].conditions, calibration)->time / built_in - 1);
   }
   EXPECT_LT(difference / compared, 0.005);
 }

@@ -97,7 +97,7 @@ TEST(TraceFormats, ABrokenFileIsAnErrorWithItsPosition) {
 
 TEST(TraceFormats, EventsMayStraddleOrOutgrowTheReadersWindow) {
   MadeUpTrace trace;
-  for (int i = 0; i < 1500; ++i) trace.run({square_mm}, 1, std::string(i == 700 ? 600'000 : 1 + i % 7, 'k'));
+  for (std::size_t i = 0; i < 1500; ++i) trace.run({square_mm}, 1, std::string(i == 700 ? 600'000 : 1 + i % 7, 'k'));
   EXPECT_NEAR(in_us(*trace.read().gemm_time), 1500, 1e-6);
 }
 
@@ -152,7 +152,7 @@ TEST(TraceFindings, OpsAreRankedByTheTimeToWinAndNeverClamped) {
 TEST(TraceFindings, CausesComeWithTheirHints) {
   const json example = as_json(report_traces({*read_trace(ROOFLINE_SOURCE "/examples/trace.json")})->report);
   EXPECT_EQ(example["ops"][0]["cause"], "misaligned GEMM");
-  EXPECT_EQ(first_hint(example, "pad")["ops"], json({0}));
+  EXPECT_EQ(first_hint(example, "pad")["ops"], json::parse("[0]"));
   EXPECT_NEAR(first_hint(example, "fused_attention")["before_us"], 110 + 260 + 95, 1e-6);
   for (const json& op : first_hint(example, "fused_attention").at("ops").get<std::vector<json>>())
     EXPECT_EQ(example["ops"][op.get<std::size_t>()]["cause"], "unfused attention");

@@ -1,10 +1,11 @@
 #pragma once
 
-// Results as data, and their four printed forms. Link roofline::analysis.
+// Results as data, and their printed and drawn forms. Link roofline::analysis.
 
 #include <iosfwd>
 #include <map>
 #include <roofline/calibration.hpp>
+#include <roofline/chart.hpp>
 #include <roofline/io.hpp>
 #include <roofline/value.hpp>
 #include <string>
@@ -49,6 +50,7 @@ struct Section {
 /// CSV holds the first section alone.
 struct Report {
   std::vector<Section> sections{};
+  Chart chart{};
 };
 
 enum class Format { table, json, csv, markdown };
@@ -65,6 +67,13 @@ struct Style {
 };
 
 std::string to_string(const Report& report, const Style& style = {});
+
+/// The report's chart alone, and the whole report as one page that needs no other file.
+std::string to_svg(const Report& report);
+std::string to_html(const Report& report);
+
+/// Writes one of those, as the name ends in .svg or .html, whole or not at all. Returns its size in bytes.
+Result<std::size_t> write_plot(const Report& report, const std::filesystem::path& file);
 
 /// One line for each built-in device.
 Report report_catalog();

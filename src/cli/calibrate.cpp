@@ -15,7 +15,7 @@ void run_calibrate(const Arguments& arguments) {
   }
   const Fit fit = detail::unwrap(calibrate(rows, {place_options(arguments), arguments.from_scratch, arguments.folds}));
   detail::unwrap(write_calibration(fit.calibration, arguments.output));
-  print(fit.report, arguments.style);
+  print(fit.report, arguments);
 }
 
 }  // namespace roofline::cli

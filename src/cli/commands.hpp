@@ -17,6 +17,7 @@ struct Arguments {
   std::vector<std::string> fields;
   std::vector<std::string> files;
   std::string output;
+  std::string plot;
   std::string calibration;
   std::string network;
   int devices_per_node = 0;
@@ -50,7 +51,8 @@ void run_trace(const Arguments& arguments);
 void run_validate(const Arguments& arguments);
 
 void warn(std::string_view message);
-void print(const Report& report, const Style& style);
+/// Also writes the plot, if one was asked for.
+void print(const Report& report, const Arguments& arguments);
 std::vector<Device> load_devices(const Arguments& arguments);
 Device present_gpu(const Arguments& arguments);
 std::map<std::string, double> prices_of(const Arguments& arguments, const std::vector<Device>& devices);

@@ -32,10 +32,11 @@ Network parse_network(std::string_view text) {
 
 void warn(std::string_view message) { std::cerr << "roofline: warning: " << detail::printable(message) << '\n'; }
 
-void print(const Report& report, const Style& style) {
+void print(const Report& report, const Arguments& arguments) {
   detail::Output out(std::cout);
-  out.text = to_string(report, style);
+  out.text = to_string(report, arguments.style);
   out.flush();
+  if (!arguments.plot.empty()) detail::unwrap(write_plot(report, arguments.plot));
 }
 
 std::vector<Device> load_devices(const Arguments& arguments) {

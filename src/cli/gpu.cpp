@@ -22,7 +22,7 @@ void run_measure(const Arguments& arguments) {
   if (!arguments.devices.empty())
     detail::refuse("-d: measure takes the GPU that is present; choose among several with --gpu");
   const Ceilings ceilings = detail::unwrap(measure_ceilings(gpu_options(arguments)));
-  print(report_ceilings(ceilings), arguments.style);
+  print(report_ceilings(ceilings), arguments);
   if (!arguments.output.empty()) detail::unwrap(write_device(ceilings.device, arguments.output));
 }
 
@@ -39,7 +39,7 @@ void run_validate(const Arguments& arguments) {
   if (!given.devices.empty()) options.device = given.devices.front();
 
   const std::vector<Validation> results = detail::unwrap(validate_ops(rows, options));
-  print(detail::unwrap(report_validations(results, given.calibration)), arguments.style);
+  print(detail::unwrap(report_validations(results, given.calibration)), arguments);
   const auto failed =
       std::ranges::count(results, Verdict::disagrees, [](const Validation& v) { return v.comparison.verdict; });
   if (failed > 0)

@@ -46,6 +46,11 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& na
           "A catalog name, a device file, or auto for the GPU present; may be repeated")
       ->trigger_on_parse();
   add_choice(command, "--format", arguments.style.format, "Output format; the default is table");
+  command.add_option("--plot", arguments.plot, "Also write a chart: FILE.svg, or FILE.html for an interactive report")
+      ->check([](const std::string& file) {
+        const std::string lower = detail::canonical(file);
+        return lower.ends_with(".svg") || lower.ends_with(".html") ? "" : "the name must end in .svg or .html";
+      });
   return command;
 }
 

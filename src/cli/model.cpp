@@ -18,8 +18,7 @@ void run_model(const Arguments& arguments) {
   options.scenario.dtype = dtype("--dtype", arguments.dtype).value_or(DType::bf16);
   options.scenario.weight_dtype = dtype("--weight-dtype", arguments.weight_dtype);
   options.scenario.kv_dtype = dtype("--kv-dtype", arguments.kv_dtype);
-  print(detail::unwrap(arguments.search ? report_layouts(model, options) : report_model(model, options)),
-        arguments.style);
+  print(detail::unwrap(arguments.search ? report_layouts(model, options) : report_model(model, options)), arguments);
 }
 
 }  // namespace roofline::cli

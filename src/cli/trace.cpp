@@ -55,7 +55,7 @@ void run_trace(const Arguments& arguments) {
   const PlaceOptions options = place_options(arguments);
   const std::vector<Trace> ranks = read_with_progress(arguments.files);
   const TraceReport result = detail::unwrap(report_traces(ranks, options, read_with_progress(arguments.baselines)));
-  print(result.report, arguments.style);
+  print(result.report, arguments);
   if (!arguments.fail_below) return;
   if (!result.roof_share)
     detail::refuse("--fail-below: the share of the roof is not known without a device and shapes");

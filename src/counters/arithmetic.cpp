@@ -144,6 +144,24 @@ std::optional<Flops> total_flops(const Counted& counts) {
   return sum;
 }
 
+Work counted_work(const Device& device, const Metrics& metrics) {
+  const Counted c = counted(metrics);
+  Work work = no_work(DType::fp32);
+  for (const Level level : all<Level>()) work.bytes[level] = c.bytes[level].value_or(Bytes());
+  work.flops[Pipe::tensor] = c.tensor_flops.value_or(Flops());
+  work.flops[Pipe::vector] = total_flops(c).value_or(Flops()) - work.flops[Pipe::tensor];
+  for (const DType dtype : all<DType>()) {
+    if (c.vector_flops[dtype] > c.vector_flops[work.dtype]) work.dtype = dtype;
+  }
+  const std::vector<TensorCount> tensor = Totals(metrics).tensor_counts();
+  if (work.matmul_flops() == Flops()) return work;
+  const TensorPath& path = std::ranges::max_element(tensor, {}, &TensorCount::ops)->path;
+  for (const DType dtype : all<DType>()) {
+    if (device.sm.tensor[dtype] > 0 && path.source.find(to_string(dtype)) != std::string::npos) work.dtype = dtype;
+  }
+  return work;
+}
+
 CountedPlacement place_counted(const Device& device, const Metrics& metrics) {
   const Counted c = counted(metrics);
   const auto vector_time = [&](DType dtype) {

@@ -20,6 +20,9 @@ struct CountedPlacement {
 /// Of the pipes that were counted; absent if none was.
 std::optional<Flops> total_flops(const Counted& counts);
 
+/// For charts: the counts as a Work in the dtype that has most of them, with 0 for what was not counted.
+Work counted_work(const Device& device, const Metrics& metrics);
+
 CountedPlacement place_counted(const Device& device, const Metrics& metrics);
 
 void tell_of_needed_metrics(const Warn& warn, std::string_view missing, std::string_view compute_capability);

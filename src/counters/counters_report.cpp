@@ -2,6 +2,7 @@
 #include <roofline/devices.hpp>
 #include <set>
 
+#include "chart/points.hpp"
 #include "counters/arithmetic.hpp"
 #include "failure.hpp"
 #include "report/section_spec.hpp"
@@ -85,6 +86,21 @@ std::optional<Device> device_of(const Capture& capture, const std::optional<Devi
   return {};
 }
 
+Chart chart_of(const std::vector<CountedKernel>& kernels, const std::optional<Device>& device) {
+  Chart chart;
+  if (device) chart.devices = {*device};
+  for (const CountedKernel& k : kernels) {
+    ChartPoint& point = chart.points.emplace_back(ChartPoint{k.kernel.name, fmt::format("kernel {}", k.kernel.id)});
+    point.work = counted_work(device.value_or(Device()), k.kernel.metrics);
+    if (!k.has_its_main_flops()) point.work.flops = {};
+    point.bound = k.placement.bound;
+    if (k.placement.bound) point.floor = k.placement.floor;
+    point.measured = k.counts.time;
+  }
+  name_chart(chart, fmt::format("Counters of {} kernel{}", kernels.size(), kernels.size() == 1 ? "" : "s"));
+  return chart;
+}
+
 std::string what_is_missing(const std::vector<CountedKernel>& kernels) {
   std::set<std::string_view> missing;
   for (const CountedKernel& k : kernels) {
@@ -122,7 +138,7 @@ Report report_counters(const Capture& capture, const std::optional<Device>& devi
   if (used && std::any_of(kernels.begin(), kernels.end(), [](const CountedKernel& k) { return !k.placement.bound; })) {
     section.notes.emplace_back("A kernel has no bound where work that was not counted could change it.");
   }
-  return {{section}};
+  return {{section}, chart_of(kernels, used)};
 }
 
 }  // namespace roofline

@@ -1,5 +1,6 @@
 #include <map>
 
+#include "chart/points.hpp"
 #include "fit/timings.hpp"
 #include "report/section_spec.hpp"
 
@@ -82,6 +83,11 @@ Report report_errors(const std::vector<Timed>& timings) {
   report.sections.back().notes = {
       "Mean absolute error: of the roofline floor, before the fit, and after it on whole groups of shapes that were "
       "held out. \"New device\" holds out the device, and \"new arch.\" its architecture. The range should hold 80%."};
+  for (const Timed& row : timings) {
+    if (row.new_shape)
+      add_point(report.chart, *row.device, {row.op, "", 1, row.conditions}, row.placement, *row.new_shape);
+  }
+  name_chart(report.chart, "Timings and their held-out predictions");
   return report;
 }
 

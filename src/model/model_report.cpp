@@ -1,5 +1,6 @@
 
 
+#include "chart/points.hpp"
 #include "failure.hpp"
 #include "model/plan_columns.hpp"
 #include "report/grid.hpp"
@@ -19,6 +20,11 @@ std::string headline(const Transformer& model, const Plan& plan) {
   return fmt::format("{}, {:.4g} {} parameters: {} in {}, {} x {} tokens, on {} GPU{}", model.name,
                      plan.parameters / (plan.parameters < 1e9 ? 1e6 : 1e9), plan.parameters < 1e9 ? "M" : "B",
                      to_string(s.phase), to_string(s.dtype), s.batch, s.seq, s.gpus, s.gpus == 1 ? "" : "s");
+}
+
+std::string short_headline(const Transformer& model, const Scenario& s) {
+  return fmt::format("{}: {}, {} x {} tokens,{}", model.name, to_string(s.phase), s.batch, s.seq,
+                     s.gpus > 1 ? fmt::format(" {} GPUs,", s.gpus) : "");
 }
 
 /// For programs: every op of every device, under the keys that `roofline ops` uses.
@@ -175,6 +181,31 @@ std::vector<ReportedHint> hints_of(const Plans& plans) {
   return reported;
 }
 
+template <class Enum, class Figure>
+ChartBars bars_of(std::string title, Figure figure, std::optional<Bytes> capacity = {}) {
+  ChartBars bars{std::move(title), {}, capacity};
+  for (const Enum part : all<Enum>()) {
+    std::string& name = bars.parts.emplace_back(to_string(part), figure(part)).first;
+    std::ranges::replace(name, '_', ' ');
+  }
+  return bars;
+}
+
+void add_to_chart(Chart& chart, const PlanOnDevice& p) {
+  const std::string_view id = p.device->id;
+  for (const PlannedOp& each : p.plan.ops) {
+    if (each.placement.bound != Bound::link) add_point(chart, *p.device, each.listed, each.placement, each.prediction);
+  }
+  chart.verdict.push_back(
+      fmt::format("A step on {} takes {}: {} tokens/s per GPU, at {} MFU.", id, humanise(in_us(p.plan.time), Unit::us),
+                  humanise(p.plan.tokens_per_s_per_gpu, Unit::real), humanise(p.plan.mfu, Unit::share)));
+  chart.bars.push_back(
+      bars_of<TimeUse>(fmt::format("A step on {}", id), [&](TimeUse use) { return in_us(p.plan.breakdown[use]); }));
+  chart.bars.push_back(bars_of<MemoryUse>(
+      fmt::format("Memory of each {}", id), [&](MemoryUse use) { return p.plan.memory.parts[use].value(); },
+      p.device->dram.size));
+}
+
 /// Calls `use` with each device and its scenario.
 template <class Use>
 void for_each_device(const Transformer& model, const ModelOptions& options, Use use) {
@@ -199,7 +230,12 @@ Result<Report> report_model(const Transformer& model, const ModelOptions& option
     });
     Report report{{planned_ops(plans), summary_for_programs(model, plans), ops_at_a_glance(model, plans)}};
     for (Section& section : summaries_for_people(plans)) report.sections.push_back(std::move(section));
-    for (Section& section : hint_sections(hints_of(plans))) report.sections.push_back(std::move(section));
+    for (const PlanOnDevice& p : plans) {
+      report.chart.verdict.push_back(verdict_on(p));
+      add_to_chart(report.chart, p);
+    }
+    name_chart(report.chart, short_headline(model, plans.front().plan.scenario));
+    for (Section& section : hint_sections(hints_of(plans), report.chart)) report.sections.push_back(std::move(section));
     return report;
   });
 }
@@ -234,7 +270,11 @@ Result<Report> report_layouts(const Transformer& model, const ModelOptions& opti
     if (plans.size() > layouts_for_people)
       first_few.notes.push_back(fmt::format("--format csv has all {} layouts that fit.", plans.size()));
     if (plans.empty()) first_few.notes.emplace_back("No layout fits. Without --search, the output says what would.");
-    return Report{{everything, first_few}};
+    Report report{{everything, first_few}, {.title = title}};
+    if (plans.empty()) return report;
+    add_to_chart(report.chart, plans.front());
+    name_chart(report.chart, "The fastest layout for " + short_headline(model, plans.front().plan.scenario));
+    return report;
   });
 }
 

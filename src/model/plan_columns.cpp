@@ -42,7 +42,7 @@ std::string with_instead(std::string_view key, char instead) {
 }
 
 /// People are spared the parts that are zero.
-void add_part(PlanSpec& spec, Column column, const std::function<double(const Plan&)>& figure) {
+void add_part(PlanSpec& spec, const Column& column, const std::function<double(const Plan&)>& figure) {
   spec.add({.key = column.key, .parents = column.parents}, [=](const PlanOnDevice& p) { return figure(p.plan); });
   spec.add({"", column.heading, column.unit, column.shown},
            [=](const PlanOnDevice& p) { return positive_or_null(figure(p.plan)); });

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <roofline/devices.hpp>
 
+#include "chart/points.hpp"
 #include "failure.hpp"
 #include "input/device_keys.hpp"
 #include "report/grid.hpp"
@@ -263,7 +264,9 @@ Result<Report> report_devices(const std::vector<Device>& devices, const std::map
     section.notes = {legend};
     if (reference != nullptr) section.notes.back() += fmt::format(" Ratios are to {}.", reference->id.view());
     for (const Device& device : devices) add_provenance(device, section.notes);
-    return Report{{section}};
+    Report report{{section}, {.devices = devices}};
+    name_chart(report.chart, "Roofs");
+    return report;
   });
 }
 

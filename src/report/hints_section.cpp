@@ -1,5 +1,7 @@
 #include "report/hints_section.hpp"
 
+#include <span>
+
 #include "failure.hpp"
 #include "report/grid.hpp"
 
@@ -13,6 +15,14 @@ constexpr std::size_t stretch_length = 1000;
 void keep_best(std::vector<ReportedHint>& hints, std::size_t most) {
   std::ranges::stable_sort(hints, std::greater(), [](const ReportedHint& h) { return saved_ns(h.hint); });
   if (hints.size() > most) hints.resize(most);
+}
+
+/// It names its device if the others are not all for the same.
+std::string sentence_of(const ReportedHint& h, const std::vector<ReportedHint>& all_hints) {
+  const bool has_one_device =
+      std::ranges::all_of(all_hints, [&](const ReportedHint& other) { return other.device == h.device; });
+  return fmt::format("{}{}{}{} ({})", has_one_device ? "" : h.device + ": ", h.subject, h.subject.empty() ? "" : ": ",
+                     h.hint.change, h.hint.reason);
 }
 
 Section hints_for_programs(const std::vector<ReportedHint>& hints) {
@@ -46,22 +56,23 @@ std::string names_of(const std::vector<ListedOp>& list, const std::vector<std::s
                      positions.size() > 2 ? fmt::format(" + {} more", positions.size() - 2) : "");
 }
 
-std::vector<Section> hint_sections(std::vector<ReportedHint> hints) {
+std::vector<Section> hint_sections(std::vector<ReportedHint> hints, Chart& chart) {
   keep_best(hints, hints.size());
   const Section all_hints = hints_for_programs(hints);
-  const bool has_one_device =
-      std::ranges::all_of(hints, [&](const ReportedHint& h) { return h.device == hints[0].device; });
+
   SectionSpec<ReportedHint> spec;
   spec.add({"", "saves", Unit::us, Shown::always}, [](const ReportedHint& h) { return in_us(h.hint.saving()); });
   spec.add({"", "of", Unit::us, Shown::always}, [](const ReportedHint& h) { return in_us(h.hint.time_before); });
-  spec.add({"", "hint", Unit::plain, Shown::always}, [&](const ReportedHint& h) {
-    return fmt::format("{}{}{}{} ({})", has_one_device ? "" : h.device + ": ", h.subject, h.subject.empty() ? "" : ": ",
-                       h.hint.change, h.hint.reason);
-  });
-  const std::size_t found = hints.size();
-  keep_best(hints, hints_for_people);
-  Section first_few = spec.filled(hints);
-  if (found > hints.size()) first_few.notes.push_back(fmt::format("--format json has {} more.", found - hints.size()));
+  spec.add({"", "hint", Unit::plain, Shown::always}, [&](const ReportedHint& h) { return sentence_of(h, hints); });
+  const auto best = std::span(hints).first(std::min(hints.size(), hints_for_people));
+  Section first_few = spec.filled(best);
+  if (hints.size() > best.size())
+    first_few.notes.push_back(fmt::format("--format json has {} more.", hints.size() - best.size()));
+  for (const ReportedHint& h : best) {
+    chart.hints.push_back(fmt::format("{}. Saves {} of {}.", sentence_of(h, hints),
+                                      humanise(in_us(h.hint.saving()), Unit::us),
+                                      humanise(in_us(h.hint.time_before), Unit::us)));
+  }
   return {all_hints, first_few};
 }
 

@@ -16,8 +16,8 @@ struct ReportedHint {
 
 std::string names_of(const std::vector<ListedOp>& list, const std::vector<std::size_t>& positions);
 
-/// All of the hints for programs, and the first few for people.
-std::vector<Section> hint_sections(std::vector<ReportedHint> hints);
+/// All of the hints for programs, and the first few for people, which the chart gets too.
+std::vector<Section> hint_sections(std::vector<ReportedHint> hints, Chart& chart);
 
 /// Finds the hints for a list that is never all in memory, a stretch at a time, and keeps the best.
 class HintFinder {

@@ -9,10 +9,10 @@ namespace roofline::detail {
 namespace {
 
 /// A key of a row's object: a column, or an object of further keys.
-struct Node {
+struct JsonKey {
   std::string quoted_key;
   std::size_t column = 0;
-  std::vector<Node> children{};
+  std::vector<JsonKey> children{};
 };
 
 std::string quote(std::string_view key) {
@@ -21,15 +21,16 @@ std::string quote(std::string_view key) {
   return text;
 }
 
-std::vector<Node> nest(const std::vector<Column>& columns) {
-  std::vector<Node> top;
+std::vector<JsonKey> nest(const std::vector<Column>& columns) {
+  std::vector<JsonKey> top;
   for (std::size_t i = 0; i < columns.size(); ++i) {
     if (columns[i].key.empty()) continue;
-    std::vector<Node>* level = &top;
+    std::vector<JsonKey>* level = &top;
     for (const std::string& parent : columns[i].parents) {
       const std::string key = quote(parent);
-      const auto found = std::find_if(level->begin(), level->end(), [&](const Node& n) { return n.quoted_key == key; });
-      level = found != level->end() ? &found->children : &level->emplace_back(Node{key}).children;
+      const auto found =
+          std::find_if(level->begin(), level->end(), [&](const JsonKey& n) { return n.quoted_key == key; });
+      level = found != level->end() ? &found->children : &level->emplace_back(JsonKey{key}).children;
     }
     level->push_back({quote(columns[i].key), i});
   }
@@ -69,15 +70,15 @@ class JsonWriter : public Writer {
  private:
   void open_list() { out_.text += fmt::format(",\n  {}: [", quote(section_->key)); }
 
-  void append_object(const std::vector<Node>& keys, const Row& cells) {
+  void append_object(const std::vector<JsonKey>& keys, const Row& cells) {
     out_.text += '{';
     append_members(keys, cells, ", ");
     out_.text += '}';
   }
 
-  void append_members(const std::vector<Node>& keys, const Row& cells, std::string_view separator) {
+  void append_members(const std::vector<JsonKey>& keys, const Row& cells, std::string_view separator) {
     std::string& text = out_.text;
-    for (const Node& key : keys) {
+    for (const JsonKey& key : keys) {
       const Value& value = cells.at(key.column).value;
       if (key.children.empty() && std::holds_alternative<std::monostate>(value)) continue;
       if (text.back() != '{') text += separator;
@@ -101,7 +102,7 @@ class JsonWriter : public Writer {
 
   Output& out_;
   const Section* section_ = nullptr;
-  std::vector<Node> keys_;
+  std::vector<JsonKey> keys_;
   std::size_t rows_ = 0;
   bool skipping_ = false;
 };

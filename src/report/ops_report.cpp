@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "chart/points.hpp"
 #include "failure.hpp"
 #include "report/hints_section.hpp"
 #include "report/row_placer.hpp"
@@ -72,7 +73,9 @@ class RoofWatch {
   std::string first_;
 };
 
-std::size_t write_placed(Writer& writer, OpSource& source, const PlaceOptions& options, Layout layout, Format format) {
+/// Without a `chart`, no row is kept.
+std::size_t write_placed(Writer& writer, OpSource& source, const PlaceOptions& options, Layout layout, Format format,
+                         Chart* chart = nullptr) {
   const bool for_people = format == Format::table || format == Format::markdown;
   RowPlacer placer(options);
   const SectionSpec<PlacedOp> spec = op_section(source.contents(), layout, for_people);
@@ -86,19 +89,26 @@ std::size_t write_placed(Writer& writer, OpSource& source, const PlaceOptions& o
       writer.row(spec.row(placed));
       totals.add(placed);
       watch.see(placed);
+      if (chart != nullptr)
+        add_point(*chart, placed.device, {placed.written, row->name, row->count, row->conditions}, placed.placement,
+                  placed.prediction);
       if (format != Format::csv) finder.see(placed);
     }
   }
   writer.end(rows == 0 ? std::vector<std::string>{"The list has no ops."} : std::vector<std::string>{});
   if (layout == Layout::list) writer.write(totals.section());
-  for (const Section& section : hint_sections(finder.finish())) writer.write(section);
+  Chart unused;
+  for (const Section& section : hint_sections(finder.finish(), chart != nullptr ? *chart : unused))
+    writer.write(section);
   watch.report(options.warn);
   return rows;
 }
 
 Report record_placed(std::vector<OpRow> rows, const PlaceOptions& options, Layout layout) {
   Recorder recorder;
-  write_placed(recorder, *rows_in_memory(std::move(rows)), options, layout, Format::table);
+  const std::size_t rows_placed =
+      write_placed(recorder, *rows_in_memory(std::move(rows)), options, layout, Format::table, &recorder.report.chart);
+  name_chart(recorder.report.chart, fmt::format("{} ops", rows_placed));
   return std::move(recorder.report);
 }
 
@@ -112,6 +122,7 @@ Result<Report> report_op(const OpRow& row, const PlaceOptions& options) {
     Report report = detail::record_placed({row}, options, Layout::sheet);
     report.sections.front().title =
         fmt::format("{} {}", row.op.kind(), detail::describe_shape(detail::as_written(row.op)));
+    detail::name_chart(report.chart, report.sections.front().title);
     return report;
   });
 }

@@ -10,7 +10,7 @@ namespace roofline::detail {
 namespace {
 
 constexpr std::size_t page_width = 100;
-constexpr std::size_t gap = 2;
+constexpr std::size_t column_gap = 2;
 /// A list wraps its text down to this width before it gives up a column.
 constexpr std::size_t comfortable_width = 22;
 constexpr std::size_t sheet_columns_per_page = 3;
@@ -18,7 +18,7 @@ constexpr std::size_t sheet_columns_per_page = 3;
 using Widths = std::vector<std::size_t>;
 
 std::size_t total(const Widths& widths) {
-  return std::accumulate(widths.begin(), widths.end(), gap * widths.size()) - gap;
+  return std::accumulate(widths.begin(), widths.end(), column_gap * widths.size()) - column_gap;
 }
 
 Widths natural_widths(const Grid& grid) {
@@ -80,7 +80,7 @@ std::vector<std::string> drop_to_fit(Grid& grid) {
   for (std::size_t i = widths.size(); i-- > 0 && used > page_width;) {
     if (!grid.columns[i].droppable) continue;
     keep[i] = false;
-    used -= widths[i] + gap;
+    used -= widths[i] + column_gap;
     dropped.insert(dropped.begin(), grid.columns[i].heading);
   }
   select_columns(grid, keep);
@@ -162,7 +162,7 @@ class TableWriter : public GridWriter {
           out_.text.append(std::exchange(pending, 0), ' ');
           append_styled(text, style);
         }
-        pending += gap + (right ? 0 : padding);
+        pending += column_gap + (right ? 0 : padding);
       }
       out_.text += '\n';
     }

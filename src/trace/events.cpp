@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <numeric>
 
 #include "failure.hpp"
 #include "text/strings.hpp"
@@ -138,7 +139,9 @@ class EventReader {
   }
 
   [[nodiscard]] std::size_t line_of(const char* place) const {
-    return lines_before_ + 1 + static_cast<std::size_t>(std::count(window_.data(), place, '\n'));
+    // Summed in 32 bits, which compiles to much faster code than std::count does.
+    const auto add_line_end = [](std::uint32_t sum, char c) { return sum + (c == '\n' ? 1U : 0U); };
+    return lines_before_ + 1 + std::accumulate(window_.data(), place, 0U, add_line_end);
   }
 
   [[nodiscard]] std::string position_of(const char* place) const {

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "chart/points.hpp"
 #include "failure.hpp"
 #include "report/grid.hpp"
 #include "trace/trace_sections.hpp"
@@ -78,18 +79,42 @@ std::string headline_of(const Trace& trace, std::size_t ranks, const std::option
 }
 
 /// Streams overlap, so the parts can add up to more than the span.
+ChartBars parts_of_the_time(const Trace& trace) {
+  ChartBars bars{"All of the GPU's time"};
+  for (const Basis basis : all<Basis>())
+    std::ranges::replace(bars.parts.emplace_back(to_string(basis), in_us(time_of(trace, basis))).first, '_', ' ');
+  bars.parts.insert(bars.parts.end(), {{"copies", in_us(copy_time_of(trace))}, {"idle", in_us(trace.idle)}});
+  return bars;
+}
+
+Chart chart_of_trace(const Trace& trace, const Diagnosis& diagnosis, const std::optional<Device>& device) {
+  Chart chart{.bars = {parts_of_the_time(trace)}};
+  if (device) chart.devices = {*device};
+  for (const Finding& f : diagnosis.findings) {
+    const TracedOp& op = f.traced;
+    ChartPoint& point = chart.points.emplace_back(ChartPoint{std::string(short_name(op.name)), op.shapes});
+    if (!f.cause.empty()) point.detail += fmt::format(" ({})", f.cause);
+    point.count = op.count;
+    point.measured = op.time / op.count;
+    if (op.basis != Basis::modelled) continue;
+    point.work = *work(*op.op);
+    if (f.placement)
+      std::tie(point.bound, point.floor, point.predicted) =
+          std::tuple(f.placement->bound, f.placement->floor, f.prediction.time);
+  }
+  name_chart(chart, trace.file.empty() ? "All ranks" : std::filesystem::path(trace.file).filename().string());
+  return chart;
+}
+
 Section where_the_time_went(const Trace& trace, std::string title) {
-  std::vector<std::pair<std::string, Seconds>> parts;
-  for (const Basis basis : all<Basis>()) parts.emplace_back(to_string(basis), time_of(trace, basis));
-  parts.insert(parts.end(), {{"copies", copy_time_of(trace)}, {"idle", trace.idle}});
-  Seconds total;
+  const auto parts = parts_of_the_time(trace).parts;
+  double total = 0;
   for (const auto& part : parts) total += part.second;
   Section section{.title = std::move(title), .rows = {{}}};
-  for (auto& [name, time] : parts) {
-    if (time == Seconds()) continue;
-    std::ranges::replace(name, '_', ' ');
+  for (const auto& [name, time] : parts) {
+    if (time == 0) continue;
     section.columns.push_back({"", name, Unit::us, Shown::always});
-    section.rows[0].push_back({.value = in_us(time), .remark = fmt::format("{:.0f}%", 100 * (time / total))});
+    section.rows[0].push_back({.value = time, .remark = fmt::format("{:.0f}%", 100 * (time / total))});
   }
   if (section.columns.empty()) section.notes.emplace_back("Nothing ran on the GPU.");
   return section;
@@ -120,18 +145,19 @@ Result<TraceReport> report_traces(const std::vector<Trace>& ranks, const PlaceOp
     Section totals = summary.section();
     totals.rows.push_back(summary.row(trace));
 
+    Chart chart = chart_of_trace(trace, diagnosis, device);
+    chart.verdict = {headline_of(trace, ranks.size(), device, diagnosis.roof_share)};
     std::vector<Section> sections;
     const auto add = [&](std::vector<Section> more) { std::ranges::move(more, std::back_inserter(sections)); };
     sections.push_back(traced_ops(diagnosis, device));
-    add({totals, where_the_time_went(trace, headline_of(trace, ranks.size(), device, diagnosis.roof_share)),
-         ranks_section(ranks)});
+    add({totals, where_the_time_went(trace, chart.verdict.front()), ranks_section(ranks)});
     add(baseline.empty() ? std::vector{worst_ops(diagnosis)} : changes_from(summed(baseline), trace));
     sections.push_back(traced_copies(trace, device));
-    add(hint_sections(diagnosis.hints));
+    add(hint_sections(diagnosis.hints, chart));
     // CSV holds the first section, which in a comparison is the changes.
     const auto changes = std::ranges::find(sections, "changes", &Section::key);
     if (changes != sections.end()) std::rotate(sections.begin(), changes, changes + 1);
-    return TraceReport{{std::move(sections)}, diagnosis.roof_share};
+    return TraceReport{{std::move(sections), std::move(chart)}, diagnosis.roof_share};
   });
 }
 

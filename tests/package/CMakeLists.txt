@@ -13,9 +13,3 @@ foreach(compiler IN ITEMS g++ clang++ nvcc)
   roofline_script_test(package.cxx17.${compiler} compile.cmake -DCOMPILER=${compiler})
 endforeach()
 roofline_script_test(package.headers_stand_alone headers.cmake -DCOMPILER=${CMAKE_CXX_COMPILER})
-
-# Listed here too, so that the linters find them.
-add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL consumer/core.cpp consumer/analysis.cpp consumer/cuda.cpp)
-target_link_libraries(consumer_sources PRIVATE roofline::roofline)
-roofline_own_target(consumer_sources)
-set_target_properties(consumer_sources PROPERTIES UNITY_BUILD OFF)

@@ -37,23 +37,31 @@ inline std::optional<Stream> stream_of(const Op& any) {
   });
 }
 
+/// Whether the op at `index` can join a kernel that ends with the op before it, and sums along `row`.
+inline bool can_follow(const Adviser& a, std::size_t index, std::int64_t row) {
+  const ListedOp& before = a.ops[index - 1];
+  const ListedOp& listed = a.ops[index];
+  const Stream last = *stream_of(before.op);
+  const std::optional<Stream> next = stream_of(listed.op);
+  if (!next || next->in != last.out || next->in == Bytes() || next->backward != last.backward) return false;
+  if (bits(next->dtype) != bits(last.dtype) || listed.count != before.count) return false;
+  if (listed.op.kind() == "copy" && before.op.kind() == "copy") return false;  // those are of two tensors
+  return (row == 0 || next->row == 0 || next->row == row) && a.is_memory_bound(listed.op, index);
+}
+
 /// Joins the op at `first` with as many of the next as one kernel can hold.
 inline std::optional<Hint> fuse_chain(const Adviser& a, std::size_t first) {
   constexpr std::size_t longest = 16;
-  std::optional<Stream> last = stream_of(a.ops[first].op);
-  if (!last || !a.is_memory_bound(a.ops[first].op, first)) return {};
+  const std::optional<Stream> start = stream_of(a.ops[first].op);
+  if (!start || !a.is_memory_bound(a.ops[first].op, first)) return {};
   Hint hint{HintKind::fuse, {first}};
   Work fused = *work(a.ops[first].op);
-  std::int64_t row = last->row;
+  std::int64_t row = start->row;
   Bytes unwritten;
   Bytes shared;
   for (std::size_t i = first + 1; i < std::min(a.ops.size(), first + longest); ++i) {
+    if (!can_follow(a, i, row)) break;
     const std::optional<Stream> next = stream_of(a.ops[i].op);
-    if (!next || next->in != last->out || next->in == Bytes() || next->backward != last->backward ||
-        bits(next->dtype) != bits(last->dtype) || a.ops[i].count != a.ops[first].count ||
-        (row > 0 && next->row > 0 && next->row != row) || !a.is_memory_bound(a.ops[i].op, i))
-      break;
-    if (a.ops[i].op.kind() == "copy" && a.ops[i - 1].op.kind() == "copy") break;  // those are of two tensors
     // A sum that goes into a norm is a residual, which a later op reads too.
     const bool is_needed_later =
         (a.keep_intermediates && !next->backward) || (a.ops[i - 1].op.kind() == "add" && next->row > 0);
@@ -63,7 +71,6 @@ inline std::optional<Hint> fuse_chain(const Adviser& a, std::size_t first) {
     (is_needed_later ? shared : unwritten) += next->in;
     hint.ops.push_back(i);
     row = std::max(row, next->row);
-    last = next;
   }
   if (hint.ops.size() < 2) return {};
 

@@ -1,0 +1,165 @@
+#include <numeric>
+
+#include "chart/assets.hpp"
+#include "chart/markup.hpp"
+#include "chart/points.hpp"
+#include "chart/scene.hpp"
+#include "failure.hpp"
+#include "report/grid.hpp"
+#include "text/json_text.hpp"
+#include "text/strings.hpp"
+
+namespace roofline::detail {
+namespace {
+
+constexpr std::size_t most_bars = 10;
+/// A longer section is the list of ops, which the page has in its own table.
+constexpr std::size_t longest_detail = 80;
+
+/// The report's sections, as the table format has them.
+class HtmlTables : public GridWriter {
+ public:
+  std::string html;
+
+ private:
+  void print(const std::string& title, Layout /*layout*/, Grid grid, std::vector<std::string> notes) override {
+    const auto cell = [&](const char* tag, std::size_t column, const std::string& text) {
+      html += fmt::format("<{0}{1}>{2}</{0}>", tag, grid.columns[column].numeric ? R"( class="number")" : "",
+                          markup_text(text));
+    };
+    if (!title.empty()) html += fmt::format("<h3>{}</h3>\n", markup_text(title));
+    html += R"(<div class="scrolls"><table><tr>)";
+    for (std::size_t i = 0; i < grid.columns.size(); ++i) cell("th", i, grid.columns[i].heading);
+    for (const auto& row : grid.rows) {
+      html += "\n<tr>";
+      for (std::size_t i = 0; i < row.size(); ++i) cell("td", i, row[i]);
+    }
+    html += "</table></div>\n";
+    for (const std::string& note : notes) html += fmt::format("<p class=\"note\">{}</p>\n", markup_text(note));
+  }
+};
+
+ChartBars time_by_name(const Chart& chart, std::size_t device) {
+  std::map<std::string_view, double> times;
+  for (const ChartPoint& point : chart.points) {
+    if (point.device == device) times[point.name] += point.count * in_us(shown_time(point));
+  }
+  ChartBars bars{
+      chart.devices.size() > 1 ? fmt::format("Time by op on {}", chart.devices[device].id.view()) : "Time by op",
+      {times.begin(), times.end()}};
+  std::ranges::stable_sort(bars.parts, std::greater(), &std::pair<std::string, double>::second);
+  for (; bars.parts.size() > most_bars; bars.parts.pop_back()) {
+    bars.parts[most_bars - 1] = {"all others", bars.parts[most_bars - 1].second + bars.parts.back().second};
+  }
+  return bars;
+}
+
+std::string bars_html(const ChartBars& bars) {
+  const double total = std::accumulate(bars.parts.begin(), bars.parts.end(), 0.0,
+                                       [](double sum, const auto& part) { return sum + part.second; });
+  if (total <= 0) return {};
+  const double capacity = bars.capacity.value_or(Bytes()).value();
+  const double whole = std::max(total, capacity);
+  std::string html = fmt::format("<section class=\"bars\"><h3>{}</h3><table>\n", markup_text(bars.title));
+  const auto row = [&](std::string_view name, double value, std::string_view look) {
+    const std::string limit =
+        capacity > 0 ? fmt::format(R"(<i style="left:{:.2f}%"></i>)", 100 * capacity / whole) : "";
+    html += fmt::format(
+        R"(<tr class="{}"><th>{}<td class="bar"><b style="width:{:.2f}%"></b>{}<td class="number">{}<td class="number">{})",
+        look, markup_text(name), 100 * value / whole, limit, humanise(value, capacity > 0 ? Unit::bytes : Unit::us),
+        humanise(value / (capacity > 0 ? capacity : total), Unit::share));
+  };
+  for (const auto& [name, value] : bars.parts) {
+    if (value > 0) row(name, value, "");
+  }
+  if (capacity > 0)
+    row(fmt::format("in all, of {}", humanise(capacity, Unit::bytes)), total,
+        total > capacity ? "total over" : "total");
+  return html + "</table></section>\n";
+}
+
+/// The report's own verdict, and then how the time divides between the bounds.
+std::vector<std::string> verdict_of(const Chart& chart) {
+  std::vector<std::string> lines = chart.verdict;
+  for (std::size_t device = 0; device < chart.devices.size(); ++device) {
+    Per<Bound, Seconds> time;
+    Seconds total;
+    for (const ChartPoint& point : chart.points) {
+      if (point.device != device) continue;
+      time[point.bound.value_or(Bound::none)] += point.count * shown_time(point);
+      total += point.count * shown_time(point);
+    }
+    if (total == Seconds()) continue;
+    lines.push_back(fmt::format("On {} the ops take {}: {} in compute-bound ones and {} in memory-bound ones.",
+                                chart.devices[device].id.view(), humanise(in_us(total), Unit::us),
+                                humanise(time[Bound::compute] / total, Unit::share),
+                                humanise(time[Bound::memory] / total, Unit::share)));
+  }
+  return lines;
+}
+
+/// For each op, a list of cells: text, or a number and its text.
+std::string ops_json(const Chart& chart) {
+  const std::vector<double> shares = time_shares(chart);
+  std::string json =
+      R"({"headings": ["op", "shape", "device", "bound", "share", "calls", "FLOP/B", "rate", "floor", "predicted", "measured"], "ops": [)";
+  const auto add_text = [&](std::string_view text) {
+    append_json_string(json, printable(text));
+    json += ',';
+  };
+  const auto add_number = [&](std::optional<double> number, Unit unit) {
+    json += number ? fmt::format(R"([{:.6g},"{}"],)", *number, humanise(*number, unit)) : "null,";
+  };
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    const ChartPoint& point = chart.points[i];
+    json += i == 0 ? "\n[" : ",\n[";
+    add_text(point.name);
+    add_text(point.detail);
+    add_text(point.device < chart.devices.size() ? chart.devices[point.device].id.view() : "");
+    add_text(point.bound ? to_string(*point.bound) : "unknown");
+    add_number(shares[i], Unit::share);
+    add_number(point.count, Unit::real);
+    add_number(intensity_at(point, Level::dram), Unit::real);
+    add_number(tflops_in(point, shown_time(point)), Unit::tflop_per_s);
+    for (const auto& time : {point.floor, point.predicted, point.measured})
+      add_number(time ? std::optional(in_us(*time)) : std::nullopt, Unit::us);
+    json.back() = ']';
+  }
+  std::string safe;  // no tag or comment can start inside the script element
+  for (const char c : json + "]}") safe += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
+  return safe;
+}
+
+std::string list_html(const std::vector<std::string>& lines, std::string_view tag) {
+  std::string html;
+  for (const std::string& line : lines) html += fmt::format("<{0}>{1}</{0}>\n", tag, markup_text(line));
+  return html;
+}
+
+}  // namespace
+}  // namespace roofline::detail
+
+namespace roofline {
+
+std::string to_html(const Report& report) {
+  using namespace detail;
+  const Chart& chart = report.chart;
+  std::string bars;
+  for (std::size_t device = 0; device < std::max<std::size_t>(chart.devices.size(), 1); ++device)
+    bars += bars_html(time_by_name(chart, device));
+  for (const ChartBars& each : chart.bars) bars += bars_html(each);
+  HtmlTables details;
+  for (const Section& section : report.sections) {
+    if (section.rows.size() <= longest_detail) details.write(section);
+  }
+  return fmt::format(
+      fmt::runtime(page_html), fmt::arg("title", markup_text(chart.title)), fmt::arg("styles", page_css),
+      fmt::arg("verdict", list_html(verdict_of(chart), "p")),
+      fmt::arg("hints",
+               chart.hints.empty() ? "" : "<h2>What to change</h2>\n<ol>" + list_html(chart.hints, "li") + "</ol>"),
+      fmt::arg("chart", svg_element(chart, true)),
+      fmt::arg("bars", bars.empty() ? "" : "<h2>Where it goes</h2>\n" + bars), fmt::arg("details", details.html),
+      fmt::arg("ops", ops_json(chart)), fmt::arg("script", page_js));
+}
+
+}  // namespace roofline

@@ -1,0 +1,52 @@
+#pragma once
+
+// What a chart has to show, in FLOPs per byte and TFLOP/s, before any of it is drawn.
+
+#include <roofline/chart.hpp>
+
+namespace roofline::detail {
+
+struct ComputeRoof {
+  std::size_t device;
+  std::string name;
+  double tflops;
+};
+
+struct MemoryRoof {
+  std::size_t device;
+  Level level;
+  double tb_per_s;
+};
+
+/// A point that has a place on logarithmic axes.
+struct Mark {
+  std::size_t point;
+  double intensity;
+  double tflops;
+  double share;
+};
+
+struct Span {
+  double low;
+  double high;
+};
+
+struct Scene {
+  explicit Scene(const Chart& chart);
+
+  /// 0 if the device has no such roof.
+  [[nodiscard]] double top_tflops(std::size_t device) const;
+  [[nodiscard]] double tb_per_s(std::size_t device, Level level) const;
+
+  std::vector<ComputeRoof> compute_roofs;  ///< the highest first
+  std::vector<MemoryRoof> memory_roofs;
+  std::vector<Mark> marks;  ///< the largest share first
+  Span intensity{};
+  Span tflops{};
+};
+
+/// Absent if either is zero.
+std::optional<double> intensity_at(const ChartPoint& point, Level level);
+std::optional<double> tflops_in(const ChartPoint& point, std::optional<Seconds> time);
+
+}  // namespace roofline::detail
