@@ -49,7 +49,9 @@ TEST(Svg, APointLiesWhereTheAxesSayAndItsAreaIsItsShare) {
 }
 
 TEST(Svg, WhatCannotBeDrawnIsSaidAndNothingIsNan) {
-  const std::string svg = to_svg(*report_ops({{.op = Copy{8, 8}}, {.op = Gemm{0, 4, 4}}, {.op = Custom{1e30, 1e-30}}},
+  const std::string svg = to_svg(*report_ops({{.op = Copy{8, 8}},
+                                              {.op = Gemm{.m = 0, .n = 4, .k = 4, .dtype = DType::fp16}},
+                                              {.op = Custom{1e30, 1e-30, false, DType::fp16}}},
                                              {.devices = {devices::t4, devices::ascend_910b}}));
   EXPECT_THAT(svg, HasSubstr("not drawn: 4"));
   for (const std::string& text :
@@ -111,7 +113,7 @@ TEST_F(Plots, TenThousandOpsGetAFewLabelsAndAPageOfRows) {
   for (std::int64_t i = 0; i < 10'000; ++i) {
     rows.push_back({.op = Gemm{64 + i * 7919 % 4000, 512 + 64 * (i % 50), 1024},
                     .name = "WIDE layer " + std::to_string(i),
-                    .count = i % 500 == 3 ? 900.0 : 1.0});
+                    .count = i % 1000 < 2 ? 900.0 : 1.0});
   }
   const nlohmann::json seen = in_browser(*report_ops(rows, {.devices = {devices::h100_sxm}}));
   if (seen.is_null()) GTEST_SKIP() << "needs chromium";

@@ -113,6 +113,8 @@ TEST(OpsReport, UsersTextStaysText) {
   EXPECT_EQ(as_json(report)["ops"][0]["name"], name);
   EXPECT_THAT(to_string(report, {Format::markdown}), HasSubstr(R"(=1+&lt;b&gt;\|"中"\\x1b\[31m\\)"));
   EXPECT_THAT(to_string(report), Not(HasSubstr("\x1b")));
+  const std::string right_to_left{'\xE2', '\x80', '\xAE'};
+  EXPECT_THAT(to_string(*report_ops({OpRow{Relu{1, 1}, right_to_left}}, {{devices::l4}})), HasSubstr(R"(\u202e)"));
   EXPECT_THAT(to_string(report, {.format = Format::csv, .terminal = true}), Not(HasSubstr("\x1b")));
 
   std::istringstream csv(to_string(report, {Format::csv}));

@@ -148,6 +148,26 @@ TEST(TorchOps, RowsReductionsListsAndGathers) {
             2 * 8 * 2048 + 64);
 }
 
+TEST(TorchOps, MasksOutputTypesAndGroupsCount) {
+  const auto attention = [](const char* mask) {
+    return traced_bytes({"aten::_scaled_dot_product_efficient_attention",
+                         std::string("[[2,4,32,8],[2,4,32,8],[2,4,32,8],") + mask + "]", halves, value_at(6, "False")});
+  };
+  EXPECT_EQ(attention("[2,4,32,32]") - attention("[]"), 2 * 8192);
+  EXPECT_NE(
+      traced({"flash_attn::_flash_attn_varlen_forward", "[[64,32,128],[2000,256,8,128],[2000,256,8,128],[65]]", halves})
+          .basis,
+      Basis::modelled);
+  EXPECT_EQ(traced_bytes({"aten::bmm", "[[5,2,4],[5,4,3]]", floats, "", "[[0,4,1],[12,3,1]]"}), 4 * (8 + 60 + 30));
+  EXPECT_EQ(traced_bytes({"aten::mm", "[[2,4],[4,3]]", halves, value_at(2, "6")}), 2 * (8 + 12) + 4 * 6);
+  EXPECT_EQ(traced_bytes({"aten::_log_softmax", "[[10,100]]", halves, R"(["", "1", "True"])"}), 6000);
+  EXPECT_EQ(traced_flops({"aten::_grouped_mm", "[[64,16],[4,16,8],[4]]", halves}), 2 * 64 * 16 * 8);
+  EXPECT_EQ(traced_bytes({"aten::upsample_nearest2d", "[[2,3,4,4]]", floats, value_at(1, "[8, 8]")}),
+            4 * 6 * (16 + 64));
+  EXPECT_EQ(traced({"triton_poi_fused_all_reduce_add_3", "[[8]]", floats}, "triton_poi_fused_all_reduce_add_3").basis,
+            Basis::estimated);
+}
+
 TEST(TorchOps, UnknownOpsGetOnlyAnEstimateOfBytes) {
   const TracedOp triton = traced({"triton_poi_fused_add_0", "[[65536,65536],[10],[]]", floats});
   EXPECT_EQ(triton.basis, Basis::estimated);

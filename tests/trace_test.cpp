@@ -52,10 +52,10 @@ TEST(TraceFormats, OldLayoutsAndLongTimestamps) {
   const Trace trace = *MadeUpTrace::read_text(R"([
     {"ph": "X", "cat": "Kernel", "name": "volta_sgemm", "pid": 0, "tid": "stream 7", "ts": 5, "dur": 0, "args": {"correlation": 1, "external id": 9}},
     {"ph": "X", "cat": "Operator", "name": "aten::mm", "pid": 1, "tid": "2", "ts": 1712195495505582.901, "dur": 0.05,
-     "args": {"Input dims": [[2, 3], [3, 4]], "Input type": []}},
+     "args": {"Input dims": [[2.0, 3], [3, 4]], "Input type": []}},
     {"ph": "X", "cat": "Operator", "name": "aten::relu", "pid": 1, "tid": "2", "ts": 1712195495505582.988, "dur": 0.01},
     {"ph": "X", "cat": "Operator", "name": "aten::tanh", "pid": 1, "tid": 3, "ts": 1712195495505582.905, "dur": 0.02},
-    {"ph": "X", "cat": "Runtime", "name": "cudaLaunchKernel", "pid": 1, "tid": 2, "ts": 1712195495505582.91, "dur": 1e-2, "args": {"correlation": 1}},
+    {"ph": "X", "cat": "Runtime", "name": "cudaLaunchKernel", "pid": 1, "tid": 2, "ts": 1712195495505582.91, "dur": 1e-2, "args": {"correlation": 1.0}},
     {"ph": "i", "name": "end", "pid": "Traces", "tid": "", "args": {"bandwidth": inf}}])");
   EXPECT_EQ(trace.gemm_flops, Flops(48));
   EXPECT_EQ(as_json(report_traces({trace}, {.devices = {devices::t4}})->report)["device"], "t4");
@@ -63,7 +63,8 @@ TEST(TraceFormats, OldLayoutsAndLongTimestamps) {
 
 TEST(TraceFormats, TheProfilersInvalidJsonIsReadWithAWarning) {
   const std::string good = MadeUpTrace().run({square_mm}, 10, "KERNEL").document.dump();
-  for (const std::string name : {R"(lib\util.py(3): f)", "a\x01\tb", R"(say "hi" twice)", R"(C:\users\x.py)"}) {
+  for (const std::string name :
+       {R"(lib\util.py(3): f)", "a\x01\tb", R"(say "hi" twice)", R"(C:\users\x.py)", R"(dir\)", R"x(f(a="x", "y"))x"}) {
     std::string text = good;
     Warnings warnings;
     const Result<Trace> trace = MadeUpTrace::read_text(text.replace(text.find("KERNEL"), 6, name), warnings.sink());
@@ -131,6 +132,9 @@ TEST(TraceDevice, ByNameThenByPropertiesThenAsGiven) {
                         {"computeMinor", 4}},
                        {}, "properties"),
             "mi300x");
+  EXPECT_EQ(device_for({{"name", "AMD Instinct MI250X"}, {"numSms", 110}, {"totalGlobalMem", 68.7e9}}, {},
+                       "110 of the 220 SMs of mi250x; the roofs are those of that part, with 50%"),
+            "mi250x-part");
   EXPECT_EQ(device_for({{"name", ""}}, {devices::a40}, "{}"), "a40");
   EXPECT_EQ(device_for({{"name", "NVIDIA X1"}}, {}, "pass -d"), nullptr);
 }
@@ -169,6 +173,30 @@ TEST(TraceFindings, CausesComeWithTheirHints) {
                   .run({{"aten::mm", "[[4096,4099],[4099,4096]]", halves, "", "[[1,4096],[4096,1]]"}}, 600)
                   .report()["hints"],
               IsEmpty());
+}
+
+TEST(TraceFindings, AFusionSavesNoMoreThanTheKernelThatGoes) {
+  const json report = MadeUpTrace().run({square_mm}, 900).run({{"aten::gelu", "[[1024,1024]]", halves}}, 5).report();
+  EXPECT_NEAR(first_hint(report, "fuse_epilogue")["saved_us"], 5, 1e-6);
+}
+
+TEST(TraceFindings, AnOpThatBeatsItsRoofDoesNotMakeUpForOthers) {
+  const Trace trace = MadeUpTrace()
+                          .run({square_mm}, 68.9)
+                          .run({{"aten::mm", "[[8192,8192],[8192,8192]]", halves}}, 1)
+                          .run({}, 619.1)
+                          .read();
+  EXPECT_NEAR(*report_traces({trace})->roof_share, 0.1, 0.001);
+  EXPECT_NEAR(report_traces({trace})->coverage, 0.1, 0.001);
+}
+
+TEST(TraceFindings, AChangeOfDtypeIsOneChange) {
+  const auto run_on = [](const char* kernel, double time) {
+    return MadeUpTrace().run({{"aten::mm", "[[64,64],[64,64]]", floats}}, time, kernel).read();
+  };
+  const json changes = as_json(report_traces({run_on("tf32_gemm", 4)}, {}, {run_on("sgemm", 27)})->report)["changes"];
+  ASSERT_EQ(changes.size(), 1U);
+  EXPECT_EQ(changes[0]["change_us"], -23);
 }
 
 TEST(TraceFindings, AnIdleGpuIsSaidFirst) {
@@ -228,7 +256,7 @@ TEST_F(TraceCommand, ABaselineIsComparedAndAThresholdChecked) {
   EXPECT_EQ(run("roofline trace new.json --fail-below 9.9").exit_code, 0);
   const Run failed = run("roofline trace new.json --fail-below 10.1");
   EXPECT_EQ(failed.exit_code, 1);
-  EXPECT_THAT(failed.out, HasSubstr("10.0% of their roof"));
+  EXPECT_THAT(failed.out, HasSubstr("reach 10.0% of their"));
 }
 
 TEST_F(TraceCommand, GzipMayComeInMembersButNotCutOff) {

@@ -84,6 +84,7 @@ Result<std::vector<Trace>> read_traces(const std::vector<Input>& inputs, const T
 struct TraceReport {
   Report report{};
   std::optional<double> roof_share{};  ///< the modelled ops' floors over their time; absent without a device or shapes
+  double coverage = 0;                 ///< the share of the kernel time that stands behind it
 };
 
 /// Sums the ranks, and ranks the ops by the time that could be won back. The device is the traces' own;

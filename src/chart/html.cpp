@@ -94,6 +94,9 @@ std::vector<std::string> verdict_of(const Chart& chart) {
                                 chart.devices[device].id.view(), humanise(in_us(total), Unit::us),
                                 humanise(time[Bound::compute] / total, Unit::share),
                                 humanise(time[Bound::memory] / total, Unit::share)));
+    const double rest = (time[Bound::none] + time[Bound::link]) / total;
+    if (rest > 0.001)
+      lines.back() += fmt::format(" The other {} is communication, or not placed.", humanise(rest, Unit::share));
   }
   return lines;
 }

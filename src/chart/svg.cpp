@@ -1,4 +1,3 @@
-// Colours are attributes, which every program draws; the styles only change them for a dark page.
 // For zooming, the script stretches the group "plot", and moves each "pin" without stretching it.
 
 #include <cmath>
@@ -10,36 +9,19 @@
 #include "chart/markup.hpp"
 #include "chart/points.hpp"
 #include "chart/scene.hpp"
+#include "chart/svg_parts.hpp"
 #include "failure.hpp"
 #include "report/grid.hpp"
 #include "text/strings.hpp"
 
 namespace roofline::detail {
+namespace svg {
 namespace {
 
 constexpr double chart_width = 960;
 constexpr Box plot_area{70, 44, 744, 484};
 constexpr std::size_t most_labels = 14;
 constexpr std::size_t most_joined = 300;
-constexpr const char* ink = "#24292f";
-constexpr const char* faint_ink = "#59636e";
-
-/// Okabe and Ito's colours, which colour-blind readers tell apart.
-struct Colour {
-  std::size_t index;
-
-  [[nodiscard]] std::string as(std::string_view property) const {
-    constexpr std::array<const char*, 6> light{"#0072b2", "#c85200", "#00875f", "#b5568d", "#9a6d00", "#59636e"};
-    return fmt::format(R"(class="{}{}" {}="{}")", property, index % light.size(), property,
-                       light[index % light.size()]);
-  }
-};
-
-std::string ink_as(std::string_view property, bool is_faint = false) {
-  return fmt::format(R"(class="{}-{}" {}="{}")", is_faint ? "faint" : "ink", property, property,
-                     is_faint ? faint_ink : ink);
-}
-
 class Drawing {
  public:
   Drawing(const Chart& chart, bool is_in_page)
@@ -88,33 +70,10 @@ class Drawing {
     return has_one_device() ? ink_as(property) : Colour{device}.as(property);
   }
 
-  static std::string shortened(std::string_view text, double width) {
-    std::string safe = printable(text);
-    if (text_width(safe) <= width) return safe;
-    const auto continues_character = [](char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; };
-    std::size_t end = std::min(safe.size(), static_cast<std::size_t>(width));
-    while (end > 0 && (continues_character(safe[end]) || text_width(safe.substr(0, end)) > width - 12)) --end;
-    return safe.substr(0, end) + "…";
-  }
-
-  static std::string line(Spot a, Spot b, std::string_view style) {
-    return fmt::format("<line x1=\"{:.1f}\" y1=\"{:.1f}\" x2=\"{:.1f}\" y2=\"{:.1f}\" {}/>\n", a.x, a.y, b.x, b.y,
-                       style);
-  }
-
-  static std::string text(Spot at, std::string_view words, std::string_view style) {
-    return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" {}>{}</text>)", at.x, at.y, style, markup_text(words));
-  }
-
   /// `moves` names the axes along which the content follows `anchor` under a zoom.
   void pin(Spot anchor, std::string_view moves, std::string_view content, std::string_view more = "") {
     front_ += fmt::format("<g class=\"pin\" data-x=\"{:.1f}\" data-y=\"{:.1f}\" data-moves=\"{}\"{}>{}</g>\n", anchor.x,
                           anchor.y, moves, more, content);
-  }
-
-  static std::string label_in(const Box& box, std::string_view words, std::string_view paint) {
-    return text({(box.left + box.right) / 2, box.bottom - 3.5}, words,
-                fmt::format(R"(text-anchor="middle" {})", paint));
   }
 
   /// On either side of the first device's highest ridge point.
@@ -239,11 +198,6 @@ class Drawing {
       has_levels_ = true;
     }
     return shapes;
-  }
-
-  static std::string level_symbol(Level level, Spot s, std::string_view paint) {
-    return fmt::format(R"(<path d="M{:.1f} {:.1f}{}" {}/>)", s.x, s.y,
-                       level == Level::l2 ? "m-3.5-3.5h7v7h-7z" : "m0-4.5l4.5 8h-9z", paint);
   }
 
   /// The small ones come last, so that they lie on top.
@@ -399,7 +353,8 @@ class Drawing {
 };
 
 }  // namespace
+}  // namespace svg
 
-std::string svg_element(const Chart& chart, bool is_in_page) { return Drawing(chart, is_in_page).draw(); }
+std::string svg_element(const Chart& chart, bool is_in_page) { return svg::Drawing(chart, is_in_page).draw(); }
 
 }  // namespace roofline::detail

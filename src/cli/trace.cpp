@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <cmath>
 #include <iostream>
 #include <roofline/trace.hpp>
 
@@ -52,6 +53,7 @@ std::vector<Trace> read_with_progress(const std::vector<std::string>& files) {
 }  // namespace
 
 void run_trace(const Arguments& arguments) {
+  if (std::isnan(arguments.fail_below.value_or(0))) detail::refuse("--fail-below: nan is no percentage");
   const PlaceOptions options = place_options(arguments);
   const std::vector<Trace> ranks = read_with_progress(arguments.files);
   const TraceReport result = detail::unwrap(report_traces(ranks, options, read_with_progress(arguments.baselines)));
@@ -59,6 +61,9 @@ void run_trace(const Arguments& arguments) {
   if (!arguments.fail_below) return;
   if (!result.roof_share)
     detail::refuse("--fail-below: the share of the roof is not known without a device and shapes");
+  if (result.coverage < 0.5)
+    warn(fmt::format("--fail-below sees only the modelled ops, which are {:.1f}% of the kernel time",
+                     100 * result.coverage));
   if (100 * *result.roof_share < *arguments.fail_below) {
     throw FailedCheck(fmt::format("the run reaches {:.2f}% of its roof, which is below {}%", 100 * *result.roof_share,
                                   *arguments.fail_below));

@@ -72,6 +72,8 @@ std::string printable(std::string_view text) {
       result += "\\n";
     } else if (code < 0x20 || (code >= 0x7F && code < 0xA0)) {
       result += fmt::format("\\x{:02x}", code);
+    } else if ((code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069)) {
+      result += fmt::format("\\u{:04x}", code);  // these would reverse the rest of the line
     } else {
       utf8::unchecked::append(code, std::back_inserter(result));
     }

@@ -29,7 +29,8 @@ void add_products(Table& table) {
       {"mm bmm matmul mv dot _int_mm", matmul(0)},
       {"addmm baddbmm addmv _addmm_activation", matmul(1, 0)},
       {"linear", linear},
-      {"_scaled_mm", scaled_matmul},
+      {"_scaled_mm _scaled_mm_v2", scaled_matmul},
+      {"_grouped_mm _scaled_grouped_mm", grouped_matmul},
 
       {"scaled_dot_product_attention", attention({0, heads_first, 5})},
       {"_scaled_dot_product_flash_attention", attention({0, heads_first, 4})},
@@ -50,6 +51,7 @@ void add_products(Table& table) {
       {"convolution _convolution", convolution({3, 4, 5, 7, 6})},
       {"conv1d conv2d conv3d cudnn_convolution_relu miopen_convolution_relu", convolution({3, 4, 5})},
       {"cudnn_convolution", convolution({3, 2, 4})},
+      {"cudnn_convolution_add_relu", convolution({5, 6, 7})},
       {"cudnn_convolution_transpose", convolution({4, 2, 5, 3})},
       {"miopen_convolution miopen_depthwise_convolution", convolution({4, 3, 5})},
       {"miopen_convolution_transpose", convolution({5, 3, 6, 4})},
@@ -66,8 +68,8 @@ void add_row_ops(Table& table) {
     return [=](TorchCall& call) { return batch_norm(call, training, backward); };
   };
   add_rules(table, {
-      {"_softmax _log_softmax _safe_softmax softmax log_softmax", by_rows<Softmax>(along_axis, 1)},
-      {"_softmax_backward_data _log_softmax_backward_data", by_rows<Softmax>(along_axis, 2, true)},
+      {"_softmax _log_softmax _safe_softmax softmax log_softmax", softmax},
+      {"_softmax_backward_data _log_softmax_backward_data", softmax},
       {"native_layer_norm layer_norm", by_rows<LayerNorm>(trailing_sizes, 1)},
       {"native_layer_norm_backward", by_rows<LayerNorm>(trailing_sizes, 2, true)},
       {"_fused_rms_norm rms_norm", by_rows<RmsNorm>(trailing_sizes, 1)},
@@ -111,6 +113,9 @@ void add_data_movers(Table& table) {
       {"fill zero normal uniform bernoulli exponential random", moves({}, {0})},
       {"clone contiguous flip roll tril triu cumsum cumprod native_group_norm batch_norm_elemt", moves({0}, {0})},
       {"native_group_norm_backward batch_norm_backward_elemt", moves({0, 1}, {0})},
+      {"elu_backward", moves({0, 5}, {0})},
+      {"upsample_nearest2d upsample_bilinear2d upsample_bicubic2d upsample_nearest2d_backward "
+       "upsample_bilinear2d_backward upsample_bicubic2d_backward", resample},
       {"batch_norm_stats", moves({0}, {})},
       {"batch_norm_backward_reduce", moves({0, 1}, {})},
       {"native_dropout _fused_dropout", [](TorchCall& c) { return streaming(2 * c.full_bytes(0) + c.elements(0)); }},
@@ -131,7 +136,7 @@ void add_data_movers(Table& table) {
       {"index_add", indexed(2, 3, 3)},
 
       {"_fused_adam _fused_adamw", adam},
-      {"_foreach", for_each},
+      {"_foreach _fused_sgd _amp_foreach_non_finite_check_and_unscale", for_each},
   });
 }
 // clang-format on
@@ -207,6 +212,7 @@ bool is_plain_matmul(std::string_view name) {
 
 bool is_communication(std::string_view name) {
   const std::string_view head = name.substr(0, 80);  // the rest of a kernel's name is its template arguments
+  if (name.starts_with("triton_")) return false;     // named after the ops around which it was fused
   return mentions(head, {"nccl", "rccl", "mscclKernel", "record_param_comms", "c10d::", "c10d_functional",
                          "symm_mem::", "all_reduce", "allreduce", "all_gather", "allgather", "reduce_scatter",
                          "all_to_all", "cross_device_reduce"});

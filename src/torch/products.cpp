@@ -23,10 +23,24 @@ Gemm product_of(TorchCall& call, std::size_t left) {
   op.batch = as_size(elements_of(broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2})));
   if (call.stored_elements(left + 1) == real(op.k) * real(op.n))
     op.m = as_size(real(op.m) * real(std::exchange(op.batch, 1)));  // one weight serves all
+  if (call.stored_elements(left) == real(a[a.size() - 2]) * real(op.k))
+    op.n = as_size(real(op.n) * real(std::exchange(op.batch, 1)));  // or one input
   if (op.dtype == DType::int8) op.out_dtype = DType::fp32;          // as wide as int32
   call.has_aligned_rows = has_aligned_strides(call, left) && has_aligned_strides(call, left + 1) &&
                           std::fmod(real(op.n) * call.element_bytes(left), 16) == 0;
   return op;
+}
+
+/// A dtype argument is recorded by its number in c10::ScalarType.
+std::optional<DType> recorded_dtype(const TorchCall& call, std::size_t i) {
+  switch (call.number(i).value_or(-1)) {
+    case 5: return DType::fp16;
+    case 6: return DType::fp32;
+    case 15: return DType::bf16;
+    case 23:
+    case 24: return DType::fp8;
+    default: return {};
+  }
 }
 
 Extent extent_of(const Shape& sizes, std::size_t first = 0) {
@@ -104,7 +118,7 @@ std::array<std::int64_t, 4> batch_heads_length_width(TorchCall& call, std::size_
   }
   if (!is_packed && at.order == AxisOrder::heads_first && s.size() == 3) return {1, s[0], s[1], s[2]};
   const std::int64_t batch = call.shape(at.offsets)[0] - 1;
-  if (batch < 1) throw NotRecorded();
+  if (batch < 1 || (s.size() == 4 && s[0] != 1)) throw NotRecorded();  // a paged cache does not show its lengths
   call.inferred = true;
   return {batch, s[s.size() - 2], s[s.size() - 3] / batch, s.back()};
 }
@@ -117,6 +131,7 @@ Rule matmul(std::size_t left, std::size_t addend) {
     const bool adds = call.is_tensor(addend) && call[left + 2].value != "0" && call[left + 2].value != "0.";  // beta
     op.accumulate = adds && call.stored_elements(addend) > real(op.n);
     op.bias = adds && !op.accumulate;
+    if (addend == absent && recorded_dtype(call, 2)) op.out_dtype = recorded_dtype(call, 2);
     return op;
   };
 }
@@ -133,9 +148,28 @@ Op linear(TorchCall& call) {
 
 Op scaled_matmul(TorchCall& call) {
   Gemm op = product_of(call, 0);
-  op.out_dtype = DType::bf16;  // not recorded in a form that we can read
-  op.bias = call.is_tensor(4);
+  const bool is_first_version = call.op.name == "aten::_scaled_mm";
+  op.out_dtype = recorded_dtype(call, is_first_version ? 6 : 9).value_or(DType::bf16);
+  op.bias = call.is_tensor(is_first_version ? 4 : 8);
   if (op.dtype == DType::fp4) op.k = as_size(2 * real(op.k));
+  return op;
+}
+
+/// The groups are taken to be equally large. An operand of two axes has them side by side.
+Op grouped_matmul(TorchCall& call) {
+  const Shape& a = call.shape(0, 2);
+  const Shape& b = call.shape(1, 2);
+  if (a.size() == 3 && b.size() == 3) return product_of(call, 0);
+  const std::size_t offsets = call.op.name == "aten::_grouped_mm" ? 2 : 4;
+  Gemm op{.m = a[a.size() - 2],
+          .n = b.back(),
+          .k = a.back(),
+          .batch = call.shape(offsets)[0],
+          .dtype = call.product_dtype(0)};
+  if (op.batch == 0) throw NotRecorded();
+  (b.size() == 3 ? op.m : a.size() == 3 ? op.n : op.k) /= op.batch;
+  if (bits(op.dtype) < 16) op.out_dtype = DType::bf16;
+  call.inferred = true;
   return op;
 }
 
@@ -163,6 +197,11 @@ Rule attention(AttentionArguments at) {
     if (is_top_left && queries > keys[2]) {  // we have no such mask, and most of its rows are full
       op.causal = false;
       call.inferred = true;
+    }
+    const std::size_t mask = at.query + 3;  // where an op takes one; the others have no tensor of scores' width there
+    if (call[mask].shape.size() >= 2 && call[mask].shape.back() == keys[2] && at.alignment != Causal::bottom_right &&
+        call[mask].shape != call[at.query].shape) {
+      op.mask_bytes = as_size(call.stored_bytes(mask));
     }
     if (call.number(at.window) >= 0) op.window = *call.number(at.window) + 1;
     return op;

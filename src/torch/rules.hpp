@@ -13,6 +13,7 @@ inline constexpr std::size_t absent = 999;
 Rule matmul(std::size_t left, std::size_t addend = absent);
 Op linear(TorchCall& call);
 Op scaled_matmul(TorchCall& call);
+Op grouped_matmul(TorchCall& call);
 
 enum class AxisOrder { heads_first, sequence_first };
 /// `mask_type` is 0 for none, 1 for top left and 2 for bottom right.
@@ -44,6 +45,8 @@ Op copy(TorchCall& call);
 Op reduction(TorchCall& call);
 Op batch_norm(TorchCall& call, std::size_t training, bool backward);
 Op pool(TorchCall& call);
+Op resample(TorchCall& call);
+Op softmax(TorchCall& call);
 Op concatenate(TorchCall& call);
 Op for_each(TorchCall& call);
 Op adam(TorchCall& call);

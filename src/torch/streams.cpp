@@ -94,13 +94,32 @@ Op pool(TorchCall& call) {
   return streaming(call.stored_bytes(0) + outputs * (call.element_bytes(0) + index_bytes), call.elements(0));
 }
 
+/// Forward, the output's spatial sizes follow the input. Backward, the input's whole shape follows those.
+Op resample(TorchCall& call) {
+  const Shape& given = call.shape(0, 3);
+  const bool is_backward_op = call.op.name.ends_with("_backward");
+  const std::optional<Shape> sizes = call.numbers(is_backward_op ? 2 : 1);
+  if (!sizes) throw NotRecorded();
+  const double written = elements_of(*sizes) * (is_backward_op ? 1 : real(given[0]) * real(given[1]));
+  return streaming(call.stored_bytes(0) + written * call.element_bytes(0));
+}
+
+/// With `half_to_float` it writes fp32, and its backward op then reads that and writes the input's dtype.
+Op softmax(TorchCall& call) {
+  const bool is_backward_op = call.op.name.ends_with("_backward_data");
+  const auto op = in_rows<Softmax>(call, along_axis(call, is_backward_op ? 2 : 1), is_backward_op);
+  const bool widens = call.op.name.starts_with("aten::_") &&
+                      (is_backward_op ? op.dtype == DType::fp32 && (call.number(3) == 5 || call.number(3) == 15)
+                                      : call[2].value == "True");
+  return widens ? streaming((is_backward_op ? 10 : 6) * call.elements(0), 5 * call.elements(0)) : op;
+}
+
 Op concatenate(TorchCall& call) { return Copy{1, as_size(call.list_elements(0)), call.dtype(0)}; }
 
 /// Reads each list, and writes one; a norm writes none, and a zeroing or a copy does not read its first.
 Op for_each(TorchCall& call) {
   const double count = call.list_elements(0);
-  double passes =
-      mentions(call.op.name, {"norm", "max", "zero", "copy"}) && !mentions(call.op.name, {"maximum"}) ? 0 : 1;
+  double passes = mentions(call.op.name, {"norm", "zero", "copy"}) || call.op.name == "aten::_foreach_max" ? 0 : 1;
   for (const TorchArgument& argument : call.op.arguments) passes += argument.members.empty() ? 0 : 1;
   return streaming(passes * count * call.element_bytes(0), count);
 }

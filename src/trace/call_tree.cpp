@@ -1,7 +1,6 @@
 #include "trace/call_tree.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "trace/scanner.hpp"
 
@@ -14,9 +13,7 @@ constexpr std::size_t ops_searched_for_consumer = 48;
 void read_shape(Scanner& json, Shape& shape, std::vector<Shape>* members) {
   json.items([&] {
     if (json.peek() == '[' && members != nullptr) return read_shape(json, members->emplace_back(), nullptr);
-    const std::string_view text = json.value();
-    std::int64_t size = -1;
-    std::from_chars(text.data(), text.data() + text.size(), size);
+    const std::int64_t size = whole_number(json.value()).value_or(-1);
     if (size < 0) throw Scanner::Invalid{json.at, "a size"};
     shape.push_back(size);
   });

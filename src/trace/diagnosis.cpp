@@ -42,11 +42,18 @@ class Doctor {
                   : op.kind() == "custom" && !mentions(trace_.ops[i].name, {"pool", "norm", "loss", "sum"});
   }
 
-  /// The saving is the predicted share of the time that these calls really took.
+  /// The saving is the predicted share of the time that these calls really took. A fused kernel still
+  /// takes as long as the longest of them.
   void attach(Hint hint, const std::vector<std::size_t>& ops, double count) {
     Seconds measured;
-    for (const std::size_t op : ops) measured += count * mean_time(op);
+    Seconds longest;
+    for (const std::size_t op : ops) {
+      measured += count * mean_time(op);
+      longest = std::max(longest, count * mean_time(op));
+    }
     hint.time_after = measured * (hint.time_after / hint.time_before);
+    if (hint.kind == HintKind::fuse || hint.kind == HintKind::fuse_epilogue)
+      hint.time_after = std::max(hint.time_after, longest);
     hint.time_before = measured;
     hint.ops = ops;
     hint.replacement = {};
@@ -71,11 +78,11 @@ class Doctor {
                                traced.name.starts_with("triton_per");
     if (traced.basis == Basis::modelled || is_only_bytes)
       finding.recoverable = std::max(traced.time - traced.count * finding.prediction.time, Seconds());
-    if (finding.beats_roof() && !finding.recoverable) return blame(i, "it moves less than the estimate");
+    if (finding.beats_roof() && traced.basis != Basis::modelled) return blame(i, "it moves less than its listed sizes");
     if (finding.beats_roof()) {
       const Result<Placement> warm = place(device_, *traced.op, {.cache = Cache::warm});
       return blame(
-          i, warm && warm->floor <= mean_time(i) ? "beats the DRAM roof: its operands may be in L2" : "beats its roof");
+          i, warm && warm->floor <= mean_time(i) ? "beats the DRAM roof: its operands may be in L2" : beats_its_roof);
     }
     if (traced.basis != Basis::modelled || is_streaming(traced)) return;
 
@@ -164,6 +171,21 @@ class Doctor {
   std::vector<Hint> hints_;
 };
 
+/// An op that beats its roof would make up for slow ones, so it counts only if there are no others.
+void sum_roof_share(Diagnosis& diagnosis) {
+  for (const bool takes_all : {false, true}) {
+    Seconds floors;
+    for (const Finding& f : diagnosis.findings) {
+      if (f.traced.basis != Basis::modelled || !f.placement || (!takes_all && f.cause == beats_its_roof)) continue;
+      floors += f.traced.count * f.placement->floor;
+      diagnosis.judged_time += f.traced.time;
+    }
+    if (diagnosis.judged_time == Seconds()) continue;
+    diagnosis.roof_share = floors / diagnosis.judged_time;
+    return;
+  }
+}
+
 template <class T>
 void add_known(std::optional<T>& sum, const std::optional<T>& more) {
   sum = sum && more ? std::optional(*sum + *more) : std::nullopt;
@@ -244,17 +266,12 @@ Diagnosis diagnose(const Trace& trace, const std::optional<Device>& device, cons
   Diagnosis diagnosis;
   std::vector<std::size_t> places(order.size());
   std::vector<ListedOp> names;
-  Seconds floors;
-  Seconds times;
   for (const std::size_t i : order) {
     places[i] = diagnosis.findings.size();
     const Finding& finding = diagnosis.findings.emplace_back(std::move(findings[i]));
     names.push_back({.name = std::string(Text<40>(short_name(finding.traced.name)).view())});
-    if (finding.traced.basis != Basis::modelled || !finding.placement) continue;
-    floors += finding.traced.count * finding.placement->floor;
-    times += finding.traced.time;
   }
-  if (times > Seconds()) diagnosis.roof_share = floors / times;
+  sum_roof_share(diagnosis);
 
   for (Hint hint : found) {
     std::vector<std::size_t> ops;

@@ -6,6 +6,8 @@
 
 namespace roofline::detail {
 
+inline constexpr const char* beats_its_roof = "beats its roof";
+
 /// One op of a trace, against the model.
 struct Finding {
   TracedOp traced;
@@ -23,6 +25,7 @@ struct Diagnosis {
   std::vector<Finding> findings;  ///< most time to win back first, then the longest
   std::vector<ReportedHint> hints;
   std::optional<double> roof_share;
+  Seconds judged_time;  ///< of the ops behind `roof_share`
 };
 
 /// The ranks as one trace, with the same ops joined.

@@ -15,9 +15,8 @@ namespace {
 constexpr std::size_t window_bytes = 1 << 18;
 constexpr std::size_t largest_event_bytes = 1 << 28;
 
-template <class Number>
-std::optional<Number> number_in(std::string_view text) {
-  Number number{};
+std::optional<double> real_number(std::string_view text) {
+  double number = 0;
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && stop == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
@@ -27,13 +26,13 @@ std::optional<std::int64_t> nanoseconds_in(std::string_view text) {
   constexpr std::int64_t latest_us = 4'000'000'000'000'000;
   const std::size_t point = std::min(text.find('.'), text.size());
   const std::string_view fraction = text.substr(std::min(point + 1, text.size()));
-  const auto whole_us = number_in<std::int64_t>(text.substr(0, point));
+  const auto whole_us = whole_number(text.substr(0, point));
   if (whole_us > 0 && whole_us < latest_us && fraction.find_first_not_of("0123456789") == std::string_view::npos) {
     std::int64_t ns = *whole_us;
     for (std::size_t i = 0; i < 3; ++i) ns = 10 * ns + (i < fraction.size() ? fraction[i] - '0' : 0);
     return ns + (fraction.size() > 3 && fraction[3] >= '5' ? 1 : 0);
   }
-  const auto us = number_in<double>(text);
+  const auto us = real_number(text);
   return us && std::abs(*us) < real(latest_us) ? std::optional<std::int64_t>(std::llround(*us * 1000)) : std::nullopt;
 }
 
@@ -48,7 +47,8 @@ struct RawEvent {
       if (key == "args" && json.peek() == '{')
         return json.members([&](std::string_view arg) { read_argument(arg, json.value()); });
       const std::string_view text = key == "name" && json.peek() == '"' ? json.string(true) : json.value();
-      if (key == "ph") phase = text;
+      if (key == "ph" && !std::exchange(phase, text).empty())
+        throw Scanner::Invalid{json.at, "the end of an event before the next"};
       if (key == "cat") category = text;
       if (key == "name") name = text;
       if (key == "pid") pid = text;
@@ -192,7 +192,7 @@ class EventReader {
     read_list([&] {
       RawEvent event;
       event.read(json_);
-      if (event.phase == "X") keep(event);
+      if (event.phase == "X" || (event.phase.empty() && !event.duration.empty())) keep(event);
     });
   }
 
@@ -202,34 +202,35 @@ class EventReader {
     if (key != "distributedInfo" || json_.peek() != '{') return static_cast<void>(json_.value());
     json_.members([&](std::string_view inner) {
       const std::string_view text = json_.value();
-      if (inner == "rank") events_.rank = number_in<std::int64_t>(text);
+      if (inner == "rank") events_.rank = whole_number(text);
     });
   }
 
   void read_device() {
     std::map<std::string_view, std::string_view> said;
     json_.members([&](std::string_view key) { said[key] = json_.value(); });
-    const std::string_view major = said.contains("computeMajor") ? said["computeMajor"] : said["major"];
-    const std::string_view minor = said.contains("computeMinor") ? said["computeMinor"] : said["minor"];
-    events_.devices[number_in<std::int64_t>(said["id"]).value_or(0)] = {
-        std::string(trim(unescaped(said["name"]))),
-        major.empty() || minor.empty() ? "" : fmt::format("{}.{}", major, minor),
-        number_in<int>(said["numSms"]).value_or(0), Bytes(number_in<double>(said["totalGlobalMem"]).value_or(0))};
+    const auto major = whole_number(said.contains("computeMajor") ? said["computeMajor"] : said["major"]);
+    const auto minor = whole_number(said.contains("computeMinor") ? said["computeMinor"] : said["minor"]);
+    events_.devices[whole_number(said["id"]).value_or(0)] = {std::string(trim(unescaped(said["name"]))),
+                                                             major && minor ? fmt::format("{}.{}", *major, *minor) : "",
+                                                             static_cast<int>(whole_number(said["numSms"]).value_or(0)),
+                                                             Bytes(real_number(said["totalGlobalMem"]).value_or(0))};
   }
 
-  [[nodiscard]] std::pair<std::int64_t, std::int64_t> interval_of(const RawEvent& event) const {
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> interval_of(const RawEvent& event,
+                                                                  bool may_be_negative = false) const {
     const auto start = nanoseconds_in(event.start);
     const auto duration = nanoseconds_in(event.duration);
     constexpr std::int64_t longest_ns = 1'000'000'000'000'000;
-    if (!start || !duration || *duration < 0 || *duration > longest_ns) {
+    if (!start || !duration || (*duration < 0 && !may_be_negative) || *duration > longest_ns) {
       refuse("{}: the event {} has ts {} and dur {}, which are no times", position_of(json_.at), in_quotes(event.name),
              in_quotes(event.start), in_quotes(event.duration));
     }
-    return {*start, *start + *duration};
+    return {*start, *start + std::max<std::int64_t>(*duration, 0)};
   }
 
   HostEvent on_host(const RawEvent& event) {
-    const auto [start, end] = interval_of(event);
+    const auto [start, end] = interval_of(event, true);  // no total is made of these
     thread_.assign(event.pid).append(" ").append(event.tid);
     return {start, end, id_of(thread_)};
   }
@@ -243,7 +244,7 @@ class EventReader {
   }
 
   void keep(const RawEvent& e) {
-    const std::int64_t correlation = number_in<std::int64_t>(e.correlation).value_or(-1);
+    const std::int64_t correlation = whole_number(e.correlation).value_or(-1);
     const bool is_kernel = e.is_any_of({"kernel", "Kernel"});
     if (e.is_any_of({"cpu_op", "Operator"})) {
       events_.ops.push_back(
@@ -253,8 +254,8 @@ class EventReader {
       events_.launches.push_back({on_host(e), correlation, e.name.find("GraphLaunch") != std::string_view::npos});
     } else if (is_kernel || e.is_any_of({"gpu_memcpy", "gpu_memset", "Memcpy", "Memset"})) {
       const auto [start, end] = interval_of(e);
-      events_.on_gpu.push_back({start, end, correlation, real(number_in<std::int64_t>(e.bytes).value_or(-1)),
-                                id_of(e.name), collective_of(e), number_in<std::int32_t>(e.device).value_or(0),
+      events_.on_gpu.push_back({start, end, correlation, real(whole_number(e.bytes).value_or(-1)), id_of(e.name),
+                                collective_of(e), static_cast<std::int32_t>(whole_number(e.device).value_or(0)),
                                 is_kernel});
     } else if (e.category == "cuda_profiler_range") {
       events_.has_counter_ranges = true;

@@ -23,6 +23,8 @@ struct OpCall {
   std::int64_t gap_ns = 0;
 };
 
+bool is_uncounted_matmul(const TracedOp& op) { return is_plain_matmul(op.name) && op.basis != Basis::modelled; }
+
 class TraceBuilder {
  public:
   explicit TraceBuilder(Events& events) : events_(events), tree_(events) {
@@ -169,6 +171,7 @@ class TraceBuilder {
       if (op.op) *trace_.gemm_flops += op.count * work(*op.op)->matmul_flops();
       *trace_.gemm_time += op.time;
     }
+    if (trace_.gemm_flops == Flops() && std::ranges::any_of(trace_.ops, is_uncounted_matmul)) trace_.gemm_flops.reset();
   }
 
   Events& events_;
@@ -195,6 +198,15 @@ void point_out_gaps(const Trace& trace, const Events& events, const Warn& warn) 
     tell(warn,
          "{}: the trace has no shapes, so only times are given; record it with "
          "torch.profiler.profile(record_shapes=True)",
+         trace.file);
+  } else if (std::ranges::any_of(trace.ops, is_uncounted_matmul)) {
+    tell(warn, "{}: some matrix products have no shapes, so gemm_flops lacks them", trace.file);
+  }
+  const auto is_graph = [](const LaunchEvent& launch) { return launch.is_graph; };
+  if (std::ranges::any_of(events.launches, is_graph)) {
+    tell(warn,
+         "{}: kernels in CUDA graphs have no op, so only their times are given; to place them, record a run without "
+         "graphs",
          trace.file);
   }
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 
 namespace roofline::detail {
@@ -43,9 +44,20 @@ void Scanner::skip_escape() {
   }
 }
 
-bool Scanner::ends_name() const {
-  Scanner ahead({at + 1, end});
-  return ahead.peek() == '}' || (ahead.take(',') && (ahead.peek() == '"' || ahead.peek() == '}'));
+bool Scanner::ends_name(const char* quote) const {
+  Scanner ahead({quote + 1, end});
+  if (ahead.take('}')) return ahead.peek() == ',' || ahead.peek() == ']';
+  if (!ahead.take(',')) return false;
+  if (!ahead.take('"')) return ahead.peek() == '}';
+  while (is_plain_text[static_cast<unsigned char>(*ahead.at)]) ++ahead.at;
+  return ahead.take('"') && ahead.take(':');
+}
+
+/// After an escaped quote, valid JSON cannot go on like this, so the backslash was a raw one.
+bool Scanner::has_member_after(const char* quote) const {
+  Scanner ahead({quote + 1, end});
+  return ahead.take(',') && ahead.take('"') && std::isalpha(static_cast<unsigned char>(ahead.peek())) != 0 &&
+         ends_name(quote);
 }
 
 std::string_view Scanner::string(bool is_name) {
@@ -53,8 +65,9 @@ std::string_view Scanner::string(bool is_name) {
   for (const char* start = at;; ++at) {
     while (is_plain_text[static_cast<unsigned char>(*at)]) ++at;
     if (at == end) throw OutOfText();
-    if (*at == '"' && (!is_name || ends_name())) return {start, at++};
-    *at == '\\' ? skip_escape() : note_repair();
+    if (*at == '"' && (!is_name || ends_name(at))) return {start, at++};
+    const bool is_escape = *at == '\\' && !(is_name && at[1] == '"' && has_member_after(at + 1));
+    is_escape ? skip_escape() : note_repair();
   }
 }
 
@@ -82,6 +95,13 @@ std::string_view Scanner::value(int depth) {
     items([&] { value(depth + 1); });
   }
   return {start, at};
+}
+
+std::optional<std::int64_t> whole_number(std::string_view text) {
+  if (text.ends_with(".0")) text.remove_suffix(2);
+  std::int64_t number = 0;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && stop == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
 std::string unescaped(std::string_view written) {

@@ -3,6 +3,8 @@
 // A JSON scanner of our own, because the profiler writes JSON that is not valid, which no library
 // parser reads: names with raw backslashes, quotes and control bytes, and bare inf and nan.
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -82,9 +84,13 @@ class Scanner {
     if (first_repair == nullptr) first_repair = at;
   }
   void skip_escape();
-  [[nodiscard]] bool ends_name() const;
+  [[nodiscard]] bool ends_name(const char* quote) const;
+  [[nodiscard]] bool has_member_after(const char* quote) const;
   std::string_view word();
 };
+
+/// Also where it is written as 4096.0, as tools that rewrite traces do.
+std::optional<std::int64_t> whole_number(std::string_view text);
 
 /// A string's text. A backslash that starts no escape stands for itself.
 std::string unescaped(std::string_view written);

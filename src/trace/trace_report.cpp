@@ -1,8 +1,10 @@
 #include <numeric>
+#include <set>
 
 #include "chart/points.hpp"
 #include "failure.hpp"
 #include "report/grid.hpp"
+#include "text/strings.hpp"
 #include "trace/trace_sections.hpp"
 #include "trace/traced_device.hpp"
 
@@ -64,7 +66,7 @@ Section ranks_section(const std::vector<Trace>& ranks) {
 }
 
 std::string headline_of(const Trace& trace, std::size_t ranks, const std::optional<Device>& device,
-                        std::optional<double> roof_share) {
+                        const Diagnosis& diagnosis) {
   std::string text;
   if (trace.idle > 0.5 * trace.span) {
     text = fmt::format("The GPU is mostly idle: {} of the time. Look at the host first. ",
@@ -73,9 +75,25 @@ std::string headline_of(const Trace& trace, std::size_t ranks, const std::option
   text += fmt::format("{} kernels take {}{} on {}.", trace.kernel_count, humanise(in_us(trace.kernel_time), Unit::us),
                       ranks > 1 ? fmt::format(", summed over {} ranks", ranks) : "",
                       device ? device->id.view() : "an unknown device");
-  return roof_share
-             ? text + fmt::format(" The modelled ones reach {} of their roof.", humanise(*roof_share, Unit::share))
-             : text;
+  if (!diagnosis.roof_share) return text;
+  return text + fmt::format(" The modelled ones, {} of that time, reach {} of their roof.",
+                            humanise(diagnosis.judged_time / trace.kernel_time, Unit::share),
+                            humanise(*diagnosis.roof_share, Unit::share));
+}
+
+void point_out_mismatches(const std::vector<Trace>& ranks, const std::vector<Trace>& baseline, const Warn& warn) {
+  std::set<std::int64_t> seen;
+  const auto repeated =
+      std::ranges::find_if(ranks, [&](const Trace& t) { return t.rank && !seen.insert(*t.rank).second; });
+  if (repeated != ranks.end())
+    tell(warn, "several files are of rank {}, perhaps of different steps; each counts as a rank", *repeated->rank);
+  if (baseline.empty()) return;
+  if (baseline.size() != ranks.size())
+    tell(warn, "the baseline has {} ranks and the run {}; both are summed", baseline.size(), ranks.size());
+  if (baseline.front().device.name != ranks.front().device.name) {
+    tell(warn, "the baseline ran on {}, and this run on {}", in_quotes(baseline.front().device.name),
+         in_quotes(ranks.front().device.name));
+  }
 }
 
 /// Streams overlap, so the parts can add up to more than the span.
@@ -130,8 +148,7 @@ Result<TraceReport> report_traces(const std::vector<Trace>& ranks, const PlaceOp
   using namespace detail;
   return as_result([&] {
     if (ranks.empty()) refuse("there is no trace");
-    if (!baseline.empty() && baseline.size() != ranks.size())
-      tell(options.warn, "the baseline has {} ranks and the run {}; both are summed", baseline.size(), ranks.size());
+    point_out_mismatches(ranks, baseline, options.warn);
     const std::optional<Device> device = device_of_traces(ranks, options);
     const Trace trace = summed(ranks);
     const Diagnosis diagnosis = diagnose(trace, device, options);
@@ -146,7 +163,7 @@ Result<TraceReport> report_traces(const std::vector<Trace>& ranks, const PlaceOp
     totals.rows.push_back(summary.row(trace));
 
     Chart chart = chart_of_trace(trace, diagnosis, device);
-    chart.verdict = {headline_of(trace, ranks.size(), device, diagnosis.roof_share)};
+    chart.verdict = {headline_of(trace, ranks.size(), device, diagnosis)};
     std::vector<Section> sections;
     const auto add = [&](std::vector<Section> more) { std::ranges::move(more, std::back_inserter(sections)); };
     sections.push_back(traced_ops(diagnosis, device));
@@ -157,7 +174,9 @@ Result<TraceReport> report_traces(const std::vector<Trace>& ranks, const PlaceOp
     // CSV holds the first section, which in a comparison is the changes.
     const auto changes = std::ranges::find(sections, "changes", &Section::key);
     if (changes != sections.end()) std::rotate(sections.begin(), changes, changes + 1);
-    return TraceReport{{std::move(sections), std::move(chart)}, diagnosis.roof_share};
+    return TraceReport{{std::move(sections), std::move(chart)},
+                       diagnosis.roof_share,
+                       diagnosis.roof_share ? diagnosis.judged_time / trace.kernel_time : 0};
   });
 }
 

@@ -3,7 +3,6 @@
 #include "failure.hpp"
 #include "report/grid.hpp"
 #include "text/strings.hpp"
-#include "trace/runs.hpp"
 
 namespace roofline::detail {
 namespace {
@@ -53,14 +52,18 @@ Bandwidth roof_of(const TracedCopy& copy, const Device& device) {
   return bandwidth(device, Level::dram) * (has("DtoD") ? 0.5 : has("Memset") ? 1 : 0);
 }
 
+struct Side {
+  double count = 0;
+  Seconds time{};
+};
+
+/// The calls with one name and shapes, whatever their dtype or kernel, as those are what people change.
 struct Change {
   const TracedOp* op;
-  const TracedOp* before = nullptr;
-  const TracedOp* after = nullptr;
+  Side before{};
+  Side after{};
 
-  [[nodiscard]] Seconds growth() const {
-    return (after != nullptr ? after->time : Seconds()) - (before != nullptr ? before->time : Seconds());
-  }
+  [[nodiscard]] Seconds growth() const { return after.time - before.time; }
 };
 
 }  // namespace
@@ -123,7 +126,7 @@ Section worst_ops(const Diagnosis& diagnosis) {
   shown.erase(shown.begin() + std::min<std::ptrdiff_t>(std::ssize(shown), traced_ops_for_people), shown.end());
   Section section = spec.filled(shown);
   const auto too_fast =
-      std::ranges::count_if(diagnosis.findings, [](const Finding& f) { return f.cause == "beats its roof"; });
+      std::ranges::count_if(diagnosis.findings, [](const Finding& f) { return f.cause == beats_its_roof; });
   if (diagnosis.findings.size() > shown.size()) {
     section.notes.push_back(
         fmt::format("The most time to win back against the prediction, then the longest. --format csv has all {} ops.",
@@ -158,9 +161,12 @@ Section traced_copies(const Trace& trace, const std::optional<Device>& device) {
 
 std::vector<Section> changes_from(const Trace& baseline, const Trace& trace) {
   std::map<std::string, Change> by_identity;
-  for (const TracedOp& op : baseline.ops)
-    by_identity.try_emplace(identity_of(op), Change{&op}).first->second.before = &op;
-  for (const TracedOp& op : trace.ops) by_identity.try_emplace(identity_of(op), Change{&op}).first->second.after = &op;
+  for (const auto& [run, side] : {std::pair{&baseline, &Change::before}, {&trace, &Change::after}}) {
+    for (const TracedOp& op : run->ops) {
+      Side& sum = by_identity.try_emplace(op.name + "\n" + op.shapes, Change{&op}).first->second.*side;
+      sum = {sum.count + op.count, sum.time + op.time};
+    }
+  }
   std::vector<Change> changes;
   changes.reserve(by_identity.size());
   for (const auto& entry : by_identity) changes.push_back(entry.second);
@@ -173,9 +179,9 @@ std::vector<Section> changes_from(const Trace& baseline, const Trace& trace) {
   for (const auto& [prefix, side] : {std::pair{"baseline_", &Change::before}, {"", &Change::after}}) {
     const auto op = [member = side](const Change& c) { return c.*member; };
     spec.add({std::string(prefix) + "count", "calls", Unit::plain, Shown::always},
-             [=](const Change& c) { return op(c) != nullptr ? op(c)->count : 0.0; });
+             [=](const Change& c) { return op(c).count; });
     spec.add({std::string(prefix) + "total_us", side == &Change::before ? "baseline" : "now", Unit::us, Shown::always},
-             [=](const Change& c) { return op(c) != nullptr ? exact_us(op(c)->time) : 0.0; });
+             [=](const Change& c) { return exact_us(op(c).time); });
   }
   spec.add({"change_us"}, [](const Change& c) { return exact_us(c.growth()); });
   spec.add({"", "change", Unit::plain, Shown::always}, [](const Change& c) {

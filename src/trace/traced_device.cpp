@@ -24,6 +24,25 @@ std::string ids_of(const Products& products, std::size_t first) {
   return fmt::format("{}", fmt::join(ids, " or "));
 }
 
+/// A trace can be of a part of a product: one die of an MI250X, or a partition.
+Device as_traced(const Device& product, const TracedDevice& said, const Warn& warn) {
+  if (said.sms <= 0 || said.sms > 0.9 * product.sms) return product;
+  const double sm_share = real(said.sms) / product.sms;
+  const double memory_share =
+      said.memory > Bytes() ? std::clamp(std::round(8 * (said.memory / product.dram.size)), 1.0, 8.0) / 8 : sm_share;
+  Device part = product;
+  part.id.append("-part");
+  part.sms = said.sms;
+  part.watts *= sm_share;
+  part.l2.size = memory_share * product.l2.size;
+  part.dram.size = memory_share * product.dram.size;
+  part.dram.stated_bandwidth = memory_share * bandwidth(product, Level::dram);
+  part.dram.pin_gbit_per_s = 0;
+  tell(warn, "the trace has {} of the {} SMs of {}; the roofs are those of that part, with {:.0f}% of the bandwidth",
+       said.sms, product.sms, product.id.view(), 100 * memory_share);
+  return part;
+}
+
 /// Those that it may be, the likeliest first, and whether its name alone settles that.
 std::pair<Products, bool> products_for(const TracedDevice& said) {
   const Candidates named = candidates(said.name);
@@ -63,7 +82,7 @@ std::optional<Device> device_of_traces(const std::vector<Trace>& ranks, const Pl
          in_quotes(said.name), products[0]->id.view(), products.size() > 1 ? ", and could also be " : "",
          ids_of(products, 1));
   }
-  return *products[0];
+  return as_traced(*products[0], said, options.warn);
 }
 
 }  // namespace roofline::detail

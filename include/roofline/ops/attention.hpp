@@ -23,6 +23,7 @@ struct Attention {
   std::int64_t group_size = 0;
   DType scale_dtype = DType::fp16;
   bool values_in_keys = false;
+  std::int64_t mask_bytes = 0;
 };
 
 template <>
@@ -43,7 +44,8 @@ struct detail::Describe<Attention> {
       dtype_field<Attention>, backward_field<Attention>,
       field("group_size", &Attention::group_size, "elements of a key or value that share a scale; 0 for no scales"),
       field("scale_dtype", &Attention::scale_dtype, "how the scales are stored"),
-      field("values_in_keys", &Attention::values_in_keys, "each value is a part of its key, as in latent attention"));
+      field("values_in_keys", &Attention::values_in_keys, "each value is a part of its key, as in latent attention"),
+      field("mask_bytes", &Attention::mask_bytes, "the size of a mask or bias that is read from memory"));
 
   static constexpr Text<119> conflict(const Attention& op) {
     if (op.values_in_keys && *op.v_head_dim > op.head_dim) return "values_in_keys needs v_head_dim of at most head_dim";
@@ -99,6 +101,7 @@ struct detail::Describe<Attention> {
     const Bytes kv = keys * stored_key_and_value(op);
     const Bytes score_matrix = queries * real(keys_read(op)) * element;
 
+    work.stream(Bytes(real(op.mask_bytes)));
     if (!op.backward) {
       work.flops[Pipe::tensor] = Flops(2 * scores * (qk_dim + v_dim));
       work.flops[Pipe::vector] = Flops(4 * scores);  // scale, maximum, subtract, sum
