@@ -33,3 +33,22 @@ need_to_build() {
     exit 2
   fi
 }
+
+# Makes build/venv, with what builds the Python package. It can see a PyTorch that is already installed.
+python=$root/build/venv/bin/python
+pip_install() { "$python" -m pip install --quiet --disable-pip-version-check "$@" >&2; }
+
+need_python() {
+  local has_headers='import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
+  python3 -c "$has_headers" 2>/dev/null || need python3-dev:absent python3-venv:absent
+  echo "Installing the Python tests' packages in build/venv; --no-python leaves them out." >&2
+  [[ -x $python ]] || python3 -m venv --system-site-packages "$root/build/venv"
+  pip_install nanobind scikit-build-core
+}
+
+# PyTorch's own index has a CPU build, which is a fraction of the size.
+need_python_tests() {
+  pip_install --no-compile 'torch>=2.13' --index-url https://download.pytorch.org/whl/cpu --retries 0 --timeout 10 2>/dev/null ||
+    pip_install --no-compile 'torch>=2.13'
+  pip_install --no-compile pandas pytest transformers
+}

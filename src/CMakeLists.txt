@@ -55,7 +55,8 @@ add_library(roofline_analysis STATIC
   text/json_text.cpp
   text/strings.cpp
   text/whole_file.cpp
-  torch/call.cpp
+  torch/call_reader.cpp
+  torch/live_report.cpp
   torch/op_table.cpp
   torch/products.cpp
   torch/streams.cpp

@@ -3,6 +3,7 @@
 
 #include "cli/commands.hpp"
 #include "failure.hpp"
+#include "input/network.hpp"
 #include "input/numbers.hpp"
 #include "report/writer.hpp"
 #include "text/strings.hpp"
@@ -16,16 +17,6 @@ std::string priced_id(const std::string& name, const std::vector<Device>& device
     if (device.id == std::string_view(name)) return name;
   }
   return std::string(detail::unwrap(load_device(name)).id.view());
-}
-
-Network parse_network(std::string_view text) {
-  const std::vector<std::string_view> parts = detail::split(text, ':');
-  const std::string kind = detail::canonical(parts.front());
-  const double gbit_per_s = parts.size() == 2 ? detail::NumberReader().real(parts.back()) : 0;
-  if ((kind != "infiniband" && kind != "roce") || gbit_per_s == 0) {
-    detail::refuse("{} is not infiniband:GBIT or roce:GBIT, such as infiniband:400", detail::in_quotes(text));
-  }
-  return kind == "roce" ? roce(gbit_per_s) : infiniband(gbit_per_s);
 }
 
 }  // namespace
@@ -69,7 +60,7 @@ PlaceOptions place_options(const Arguments& arguments) {
   if (!arguments.calibration.empty()) options.calibration = detail::unwrap(read_calibration(arguments.calibration));
   options.wiring.devices_per_node = arguments.devices_per_node;
   if (!arguments.network.empty())
-    options.wiring.network = detail::at("--network", [&] { return parse_network(arguments.network); });
+    options.wiring.network = detail::at("--network", [&] { return detail::parse_network(arguments.network); });
   return options;
 }
 

@@ -1,3 +1,5 @@
+#include "fit/calibration_file.hpp"
+
 #include <algorithm>
 #include <roofline/fit.hpp>
 
@@ -171,6 +173,11 @@ Calibration read_calibration_file(const Input& input) {
 }
 
 }  // namespace
+
+std::string calibration_json(const Calibration& calibration) {
+  return as_json_file(CalibrationAccess::own(calibration));
+}
+
 }  // namespace roofline::detail
 
 namespace roofline {

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "text/strings.hpp"
 #include "torch/rules.hpp"
@@ -33,7 +34,9 @@ void add_products(Table& table) {
       {"_grouped_mm _scaled_grouped_mm", grouped_matmul},
 
       {"scaled_dot_product_attention", attention({0, heads_first, 5})},
-      {"_scaled_dot_product_flash_attention", attention({0, heads_first, 4})},
+      {"scaled_dot_product_attention_backward", attention({1, heads_first, 6})},  // the gradient, then the same
+      {"_scaled_dot_product_flash_attention _scaled_dot_product_flash_attention_for_cpu", attention({0, heads_first, 4})},
+      {"_scaled_dot_product_flash_attention_for_cpu_backward", attention({1, heads_first, 7})},
       {"_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention", attention({0, heads_first, 6})},
       {"_flash_attention_forward", attention({0, sequence_first, 8, bottom_right, 11, 3})},
       {"_efficient_attention_forward", attention({0, sequence_first, 9, mask_type, absent, 4})},
@@ -65,7 +68,7 @@ void add_products(Table& table) {
 
 void add_row_ops(Table& table) {
   const auto batch_norm_at = [](std::size_t training, bool backward) -> Rule {
-    return [=](TorchCall& call) { return batch_norm(call, training, backward); };
+    return [=](CallReader& call) { return batch_norm(call, training, backward); };
   };
   add_rules(table, {
       {"_softmax _log_softmax _safe_softmax softmax log_softmax", softmax},
@@ -74,8 +77,10 @@ void add_row_ops(Table& table) {
       {"native_layer_norm_backward", by_rows<LayerNorm>(trailing_sizes, 2, true)},
       {"_fused_rms_norm rms_norm", by_rows<RmsNorm>(trailing_sizes, 1)},
       {"_fused_rms_norm_backward", by_rows<RmsNorm>(trailing_sizes, 2, true)},
-      {"native_batch_norm cudnn_batch_norm miopen_batch_norm _native_batch_norm_legit", batch_norm_at(5, false)},
+      {"native_batch_norm cudnn_batch_norm miopen_batch_norm _native_batch_norm_legit "
+       "_native_batch_norm_legit_functional", batch_norm_at(5, false)},
       {"_batch_norm_with_update", batch_norm_at(absent, false)},
+      {"_native_batch_norm_legit_no_training _batch_norm_no_update", batch_norm_at(never, false)},
       {"native_batch_norm_backward batch_norm_backward", batch_norm_at(7, true)},
       {"cudnn_batch_norm_backward miopen_batch_norm_backward", batch_norm_at(absent, true)},
       {"sum mean prod amax amin max min argmax argmin all any var std var_mean std_mean logsumexp nansum norm "
@@ -118,18 +123,23 @@ void add_data_movers(Table& table) {
        "upsample_bilinear2d_backward upsample_bicubic2d_backward", resample},
       {"batch_norm_stats", moves({0}, {})},
       {"batch_norm_backward_reduce", moves({0, 1}, {})},
-      {"native_dropout _fused_dropout", [](TorchCall& c) { return streaming(2 * c.full_bytes(0) + c.elements(0)); }},
-      {"arange", [](TorchCall& c) {
-         if (!c.number(0) || !c.number(1) || c.number(2) <= 0) throw NotRecorded();
-         return streaming(std::ceil(real(*c.number(1) - *c.number(0)) / real(*c.number(2))) * c.element_bytes(3));
-       }},
+      {"native_dropout _fused_dropout", [](CallReader& c) { return streaming(2 * c.full_bytes(0) + c.elements(0)); }},
+      {"arange", count_up},
+      {"zeros ones full zeros_like ones_like full_like new_zeros new_ones new_full scalar_tensor eye linspace rand randn "
+       "randint rand_like randn_like randint_like", makes({})},
+      {"_to_copy prims::convert_element_type repeat constant_pad_nd slice_backward select_backward reflection_pad1d "
+       "reflection_pad2d replication_pad1d replication_pad2d", makes({0})},
+      {"slice_scatter select_scatter index", makes({}, 2)},
+      {"index_put", put_at_index},
       {"max_pool2d_with_indices_backward max_pool3d_with_indices_backward", moves({0, 7}, {1})},
       {"avg_pool2d_backward avg_pool3d_backward _adaptive_avg_pool2d_backward", moves({0}, {1})},
       {"nll_loss_forward nll_loss2d_forward", indexed(1, 1, 1)},
       {"nll_loss_backward nll_loss2d_backward", moves({2}, {1})},
 
       {"index_select embedding", index_select},
-      {"embedding_dense_backward", moves({0, 1}, {0})},
+      {"embedding_dense_backward", [](CallReader& c) {  // a trace shows the zeroing of the table as an op of its own
+         return streaming(c.stored_bytes(0) + c.stored_bytes(1) + c.full_bytes(0) + c.result_bytes());
+       }},
       {"gather scatter", indexed(2, 2, 2)},
       {"scatter_add scatter_reduce", indexed(2, 3, 2)},
       {"index_copy", indexed(2, 2, 3)},
@@ -163,8 +173,8 @@ bool defies_estimate(std::string_view name) {
                          "embedding", "aten::take"});
 }
 
-std::optional<MappedOp> estimate_of(TorchCall& call) {
-  double bytes = 0;
+std::optional<MappedOp> estimate_of(CallReader& call) {
+  double bytes = call.result_bytes();
   for (std::size_t i = 0; i < call.op.arguments.size(); ++i) bytes += call.stored_bytes(i);
   if (bytes == 0 || !is_amount(bytes) || defies_estimate(call.op.name)) return {};
   return MappedOp{streaming(bytes), false, true};
@@ -174,7 +184,7 @@ std::optional<MappedOp> estimate_of(TorchCall& call) {
 
 std::optional<MappedOp> map_torch_op(const TorchOp& op) {
   if (op.arguments.empty()) return {};
-  TorchCall call(op);
+  CallReader call(op);
   const Rule* rule = rule_for(op.name);
   if (rule == nullptr) return estimate_of(call);
   try {
@@ -183,6 +193,30 @@ std::optional<MappedOp> map_torch_op(const TorchOp& op) {
   } catch (const NotRecorded&) {  // it falls back to an estimate
   }
   return estimate_of(call);
+}
+
+std::optional<MappedOp> map_live_call(TorchOp op, const Device& device) {
+  op.tf32 = op.tf32 && computes_in(device, DType::tf32);
+  std::optional<MappedOp> mapped = map_torch_op(op);
+  // A collective's bytes say nothing of its time on the links.
+  return mapped && mapped->is_estimate && is_communication(op.name) ? std::nullopt : mapped;
+}
+
+bool launches_nothing(std::string_view name) {
+  static const std::set<std::string_view> names = [] {
+    const std::vector<std::string_view> list = split(
+        "view _unsafe_view _reshape_alias alias detach t transpose permute expand squeeze unsqueeze slice select split "
+        "split_with_sizes unsafe_split unsafe_split_with_sizes unbind unfold diagonal as_strided view_as_real "
+        "view_as_complex _conj _neg_view lift_fresh lift_fresh_copy empty empty_like empty_strided empty_permuted "
+        "new_empty "
+        "new_empty_strided resize resize_as set record_stream _local_scalar_dense is_same_size is_pinned sym_size "
+        "sym_stride sym_numel sym_storage_offset _assert_async _assert_tensor_metadata "
+        "_has_compatible_shallow_copy_type",
+        ' ');
+    return std::set(list.begin(), list.end());
+  }();
+  if (!name.starts_with("aten::")) return name.starts_with("prim::") || name.starts_with("profiler::");
+  return names.contains(name.substr(6, name.size() - (name.ends_with('_') ? 7 : 6)));
 }
 
 std::optional<Op> collective_op(std::string_view description) {

@@ -6,14 +6,14 @@
 namespace roofline::detail::rules {
 namespace {
 
-bool has_aligned_strides(TorchCall& call, std::size_t i) {
+bool has_aligned_strides(CallReader& call, std::size_t i) {
   const double size = call.element_bytes(i);
   const auto is_aligned = [&](std::int64_t stride) { return stride == 1 || std::fmod(real(stride) * size, 16) == 0; };
   return !call[i].strides.empty() && std::ranges::all_of(call[i].strides, is_aligned);
 }
 
 /// As torch.matmul: a vector is one row or one column, and the leading axes broadcast.
-Gemm product_of(TorchCall& call, std::size_t left) {
+Gemm product_of(CallReader& call, std::size_t left) {
   Shape a = call.shape(left);
   Shape b = call.shape(left + 1);
   if (a.size() == 1) a.insert(a.begin(), 1);
@@ -32,7 +32,7 @@ Gemm product_of(TorchCall& call, std::size_t left) {
 }
 
 /// A dtype argument is recorded by its number in c10::ScalarType.
-std::optional<DType> recorded_dtype(const TorchCall& call, std::size_t i) {
+std::optional<DType> recorded_dtype(const CallReader& call, std::size_t i) {
   switch (call.number(i).value_or(-1)) {
     case 5: return DType::fp16;
     case 6: return DType::fp32;
@@ -79,7 +79,7 @@ std::array<std::int64_t, 3> steps_for(std::int64_t input, std::int64_t kernel, s
   throw NotRecorded();
 }
 
-void infer_steps(TorchCall& call, Conv& op, const Shape& output) {
+void infer_steps(CallReader& call, Conv& op, const Shape& output) {
   if (output.size() != op.size.rank() + 2) throw NotRecorded();
   std::array<Shape, 3> steps;
   for (std::size_t axis = 0; axis < op.size.rank(); ++axis) {
@@ -96,7 +96,7 @@ void infer_steps(TorchCall& call, Conv& op, const Shape& output) {
 }
 
 /// The groups follow the last of the other steps.
-void read_steps(TorchCall& call, Conv& op, const ConvArguments& at, const Shape& output) {
+void read_steps(CallReader& call, Conv& op, const ConvArguments& at, const Shape& output) {
   if (!call.numbers(at.stride) || !call.numbers(at.padding) || !call.numbers(at.dilation))
     return infer_steps(call, op, output);
   op.stride = extent_of(*call.numbers(at.stride));
@@ -109,14 +109,16 @@ void read_steps(TorchCall& call, Conv& op, const ConvArguments& at, const Shape&
 }
 
 /// Packed sequences are taken to be equally long, which is the least work.
-std::array<std::int64_t, 4> batch_heads_length_width(TorchCall& call, std::size_t tensor,
+std::array<std::int64_t, 4> batch_heads_length_width(CallReader& call, std::size_t tensor,
                                                      const AttentionArguments& at) {
-  const Shape& s = call.shape(tensor, 3);
+  const Shape& s = call.shape(tensor, 2);
   const bool is_packed = call.is_tensor(at.offsets);
-  if (s.size() == 4 && !is_packed) {
-    return at.order == AxisOrder::heads_first ? std::array{s[0], s[1], s[2], s[3]} : std::array{s[0], s[2], s[1], s[3]};
+  if (at.order == AxisOrder::heads_first) {
+    const auto heads = s.end() - std::min<std::ptrdiff_t>(std::ssize(s), 3);
+    return {as_size(elements_of({s.begin(), heads})), s.size() > 2 ? *heads : 1, s[s.size() - 2], s.back()};
   }
-  if (!is_packed && at.order == AxisOrder::heads_first && s.size() == 3) return {1, s[0], s[1], s[2]};
+  if (s.size() == 4 && !is_packed) return {s[0], s[2], s[1], s[3]};
+  if (s.size() < 3) throw NotRecorded();
   const std::int64_t batch = call.shape(at.offsets)[0] - 1;
   if (batch < 1 || (s.size() == 4 && s[0] != 1)) throw NotRecorded();  // a paged cache does not show its lengths
   call.inferred = true;
@@ -126,7 +128,7 @@ std::array<std::int64_t, 4> batch_heads_length_width(TorchCall& call, std::size_
 }  // namespace
 
 Rule matmul(std::size_t left, std::size_t addend) {
-  return [=](TorchCall& call) -> Op {
+  return [=](CallReader& call) -> Op {
     Gemm op = product_of(call, left);
     const bool adds = call.is_tensor(addend) && call[left + 2].value != "0" && call[left + 2].value != "0.";  // beta
     op.accumulate = adds && call.stored_elements(addend) > real(op.n);
@@ -136,7 +138,7 @@ Rule matmul(std::size_t left, std::size_t addend) {
   };
 }
 
-Op linear(TorchCall& call) {
+Op linear(CallReader& call) {
   const Shape& weight = call.shape(1, 2);
   const Shape& input = call.shape(0);
   return Gemm{.m = as_size(elements_of({input.begin(), input.end() - 1})),
@@ -146,7 +148,7 @@ Op linear(TorchCall& call) {
               .dtype = call.product_dtype(0)};
 }
 
-Op scaled_matmul(TorchCall& call) {
+Op scaled_matmul(CallReader& call) {
   Gemm op = product_of(call, 0);
   const bool is_first_version = call.op.name == "aten::_scaled_mm";
   op.out_dtype = recorded_dtype(call, is_first_version ? 6 : 9).value_or(DType::bf16);
@@ -156,7 +158,7 @@ Op scaled_matmul(TorchCall& call) {
 }
 
 /// The groups are taken to be equally large. An operand of two axes has them side by side.
-Op grouped_matmul(TorchCall& call) {
+Op grouped_matmul(CallReader& call) {
   const Shape& a = call.shape(0, 2);
   const Shape& b = call.shape(1, 2);
   if (a.size() == 3 && b.size() == 3) return product_of(call, 0);
@@ -174,7 +176,7 @@ Op grouped_matmul(TorchCall& call) {
 }
 
 Rule attention(AttentionArguments at) {
-  return [=](TorchCall& call) -> Op {
+  return [=](CallReader& call) -> Op {
     const auto [batch, heads, queries, width] = batch_heads_length_width(call, at.query, at);
     const auto keys = batch_heads_length_width(call, at.query + 1, at);
     Attention op{.heads = heads,
@@ -187,7 +189,8 @@ Rule attention(AttentionArguments at) {
                  .dtype = call.dtype(at.query),
                  .backward = at.query == 1};
     // PyTorch's fused fp32 kernels run on the tensor cores from Ampere on.
-    if (op.dtype == DType::fp32 && call.op.kernel.find("sm80") != std::string::npos) op.dtype = DType::tf32;
+    if (op.dtype == DType::fp32 && (call.op.tf32 || call.op.kernel.find("sm80") != std::string::npos))
+      op.dtype = DType::tf32;
     // Without the flag, square attention is taken as causal, which is the lower floor.
     const std::int64_t flag = call.number_or(at.causal, queries == keys[2] ? 1 : 0);
     op.causal = flag != 0;
@@ -209,7 +212,7 @@ Rule attention(AttentionArguments at) {
 }
 
 Rule convolution(ConvArguments at) {
-  return [=](TorchCall& call) -> Op {
+  return [=](CallReader& call) -> Op {
     const bool transposed = call.op.name.find("transpose") != std::string::npos || call.number(at.transposed) == 1;
     Conv op = convolution_of(call.shape(0), call.shape(1), transposed, call.product_dtype(0));
     read_steps(call, op, at, call.op.output);
@@ -217,7 +220,7 @@ Rule convolution(ConvArguments at) {
   };
 }
 
-Op convolution_backward(TorchCall& call) {
+Op convolution_backward(CallReader& call) {
   const Shape& gradient = call.shape(0, 3);
   const Shape& input = call.shape(1, 3);
   const Shape& weight = call.shape(2, 3);
@@ -235,7 +238,7 @@ Op convolution_backward(TorchCall& call) {
 }
 
 /// The op, or the one around it, lists the input, the gradient and the weight.
-Op old_convolution_backward(TorchCall& call) {
+Op old_convolution_backward(CallReader& call) {
   const std::string& name = call.op.name;
   const std::vector<TorchArgument>& whole = needs_parent(name) ? call.op.parent_arguments : call.op.arguments;
   if (whole.size() < 3) throw NotRecorded();

@@ -7,11 +7,11 @@
 namespace roofline::detail::rules {
 namespace {
 
-bool is_in_place(const TorchCall& call) { return call.op.name.ends_with('_'); }
+bool is_in_place(const CallReader& call) { return call.op.name.ends_with('_'); }
 
 /// `add` for a sum or a difference, and `mul` for any other function of one or two operands.
 template <class BinaryOp>
-Op as_binary(TorchCall& call, const Shape& result, const std::vector<std::size_t>& tensors) {
+Op as_binary(CallReader& call, const Shape& result, const std::vector<std::size_t>& tensors) {
   const double count = elements_of(result);
   BinaryOp op{as_size(count / real(result.back())), result.back(), call.dtype(tensors[0])};
   if (call.stored_elements(tensors[0]) != count) op.lhs_elements = as_size(call.stored_elements(tensors[0]));
@@ -23,7 +23,7 @@ Op as_binary(TorchCall& call, const Shape& result, const std::vector<std::size_t
 }  // namespace
 
 Rule elementwise(std::size_t operands, bool gives_bool) {
-  return [=](TorchCall& call) -> Op {
+  return [=](CallReader& call) -> Op {
     std::vector<std::size_t> tensors;
     Shape result;
     double read = 0;
@@ -49,7 +49,7 @@ Rule elementwise(std::size_t operands, bool gives_bool) {
   };
 }
 
-Op copy(TorchCall& call) {
+Op copy(CallReader& call) {
   if (!call.is_tensor(0)) return streaming(call.element_bytes(0) + call.element_bytes(1));
   const bool is_plain = call.stored_bytes(1) == call.full_bytes(0) && call.element_bytes(0) == call.element_bytes(1) &&
                         call.element_bytes(0) <= 8;
@@ -58,7 +58,7 @@ Op copy(TorchCall& call) {
 }
 
 /// Without the axes, the result is taken to be one number, which is the lower floor.
-Op reduction(TorchCall& call) {
+Op reduction(CallReader& call) {
   const Shape& input = call.shape(0);
   const bool has_order_first = mentions(call.op.name, {"norm"});
   const std::size_t at = has_order_first ? 2 : 1;
@@ -73,14 +73,14 @@ Op reduction(TorchCall& call) {
   return is_plain ? in_rows<Reduce>(call, as_size(summed), false) : streaming(call.stored_bytes(0), call.elements(0));
 }
 
-Op batch_norm(TorchCall& call, std::size_t training, bool backward) {
+Op batch_norm(CallReader& call, std::size_t training, bool backward) {
   const Shape& input = call.shape(0, 2);
-  const bool on_batch = training == absent || call.number_or(training, 1) != 0;
+  const bool on_batch = training == absent || (training != never && call.number_or(training, 1) != 0);
   return BatchNorm{input[1], as_size(elements_of(input, 2)), input[0], on_batch, call.dtype(0), backward};
 }
 
 /// Without the stride, only the input counts.
-Op pool(TorchCall& call) {
+Op pool(CallReader& call) {
   const Shape& input = call.shape(0, 3);
   const bool is_adaptive = mentions(call.op.name, {"adaptive"});
   std::optional<Shape> steps = call.numbers(is_adaptive ? 1 : 2);
@@ -95,7 +95,7 @@ Op pool(TorchCall& call) {
 }
 
 /// Forward, the output's spatial sizes follow the input. Backward, the input's whole shape follows those.
-Op resample(TorchCall& call) {
+Op resample(CallReader& call) {
   const Shape& given = call.shape(0, 3);
   const bool is_backward_op = call.op.name.ends_with("_backward");
   const std::optional<Shape> sizes = call.numbers(is_backward_op ? 2 : 1);
@@ -105,7 +105,7 @@ Op resample(TorchCall& call) {
 }
 
 /// With `half_to_float` it writes fp32, and its backward op then reads that and writes the input's dtype.
-Op softmax(TorchCall& call) {
+Op softmax(CallReader& call) {
   const bool is_backward_op = call.op.name.ends_with("_backward_data");
   const auto op = in_rows<Softmax>(call, along_axis(call, is_backward_op ? 2 : 1), is_backward_op);
   const bool widens = call.op.name.starts_with("aten::_") &&
@@ -114,10 +114,10 @@ Op softmax(TorchCall& call) {
   return widens ? streaming((is_backward_op ? 10 : 6) * call.elements(0), 5 * call.elements(0)) : op;
 }
 
-Op concatenate(TorchCall& call) { return Copy{1, as_size(call.list_elements(0)), call.dtype(0)}; }
+Op concatenate(CallReader& call) { return Copy{1, as_size(call.list_elements(0)), call.dtype(0)}; }
 
 /// Reads each list, and writes one; a norm writes none, and a zeroing or a copy does not read its first.
-Op for_each(TorchCall& call) {
+Op for_each(CallReader& call) {
   const double count = call.list_elements(0);
   double passes = mentions(call.op.name, {"norm", "zero", "copy"}) || call.op.name == "aten::_foreach_max" ? 0 : 1;
   for (const TorchArgument& argument : call.op.arguments) passes += argument.members.empty() ? 0 : 1;
@@ -125,12 +125,12 @@ Op for_each(TorchCall& call) {
 }
 
 /// PyTorch keeps the moments in the parameters' own dtype.
-Op adam(TorchCall& call) {
+Op adam(CallReader& call) {
   return AdamW{.parameters = as_size(call.list_elements(0)), .state_dtype = call.dtype(0), .dtype = call.dtype(0)};
 }
 
 /// It lists the whole table, and touches only the rows that it picks.
-Op index_select(TorchCall& call) {
+Op index_select(CallReader& call) {
   const bool is_embedding = call.op.name == "aten::embedding";
   const std::int64_t rows = call.shape(0)[is_embedding ? 0 : call.axis_or(1, 0, 0)];
   if (rows == 0) throw NotRecorded();
@@ -139,7 +139,7 @@ Op index_select(TorchCall& call) {
 }
 
 Rule moves(std::vector<std::size_t> read, std::vector<std::size_t> written) {
-  return [read = std::move(read), written = std::move(written)](TorchCall& call) {
+  return [read = std::move(read), written = std::move(written)](CallReader& call) {
     double bytes = 0;
     for (const std::size_t i : read) bytes += call.stored_bytes(i);
     for (const std::size_t i : written) bytes += elements_of(call[i].shape) * call.element_bytes(i);
@@ -147,16 +147,37 @@ Rule moves(std::vector<std::size_t> read, std::vector<std::size_t> written) {
   };
 }
 
+Rule makes(std::vector<std::size_t> read, double passes) {
+  return [read = std::move(read), passes](CallReader& call) {
+    if (call.op.results.empty()) throw NotRecorded();
+    double bytes = passes * call.result_bytes();
+    for (const std::size_t i : read) bytes += call.stored_bytes(i);
+    return streaming(bytes);
+  };
+}
+
+Op count_up(CallReader& call) {
+  if (!call.op.results.empty()) return streaming(call.result_bytes());
+  if (!call.number(0) || !call.number(1) || call.number(2) <= 0) throw NotRecorded();
+  return streaming(std::ceil(real(*call.number(1) - *call.number(0)) / real(*call.number(2))) * call.element_bytes(3));
+}
+
+/// Reads and writes the values; unless it is in place, it first copies the whole tensor.
+Op put_at_index(CallReader& call) {
+  if (call.op.results.empty()) throw NotRecorded();
+  return streaming(2 * call.stored_bytes(2) + (is_in_place(call) ? 0 : 2 * call.result_bytes()));
+}
+
 Rule indexed(std::size_t index, double passes, std::size_t elements_like) {
-  return [=](TorchCall& call) {
+  return [=](CallReader& call) {
     return streaming(call.stored_bytes(index) + passes * call.elements(elements_like) * call.element_bytes(0));
   };
 }
 
-std::int64_t along_axis(TorchCall& call, std::size_t at) { return call.shape(0)[call.axis_or(at, 0, -1)]; }
+std::int64_t along_axis(CallReader& call, std::size_t at) { return call.shape(0)[call.axis_or(at, 0, -1)]; }
 
 /// Without the sizes, the weight after them has them.
-std::int64_t trailing_sizes(TorchCall& call, std::size_t at) {
+std::int64_t trailing_sizes(CallReader& call, std::size_t at) {
   if (const std::optional<Shape> sizes = call.numbers(at)) return as_size(elements_of(*sizes));
   const bool is_backward_op = at == 2;
   const std::size_t weight = !is_backward_op ? 2 : mentions(call.op.name, {"rms"}) ? 4 : 5;

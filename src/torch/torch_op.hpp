@@ -3,7 +3,7 @@
 // From PyTorch's ops to ours. One table, in op_table.cpp, serves every source of them.
 
 #include <optional>
-#include <roofline/op.hpp>
+#include <roofline/pytorch.hpp>
 #include <string>
 #include <vector>
 
@@ -11,18 +11,8 @@ namespace roofline::detail {
 
 using Shape = std::vector<std::int64_t>;
 
-/// One argument of an op, as the profiler records it. Whatever it does not record is empty.
-struct TorchArgument {
-  Shape shape{};
-  Shape strides{};
-  std::vector<Shape> members{};  ///< of a list of tensors
-  std::string type{};            ///< such as "c10::BFloat16"
-  std::string value{};           ///< such as "True" or "[1, 1]"
-};
-
-struct TorchOp {
-  std::string name{};  ///< such as "aten::mm"
-  std::vector<TorchArgument> arguments{};
+/// A call, with what a trace adds. A trace has no results.
+struct TorchOp : TorchCall {
   std::string kernel{};                           ///< its name tells TF32 from fp32, and the dtype of a list
   Shape output{};                                 ///< see `needs_output`
   std::vector<TorchArgument> parent_arguments{};  ///< see `needs_parent`
@@ -37,6 +27,12 @@ struct MappedOp {
 
 /// A valid op; nothing if the arguments do not tell its work.
 std::optional<MappedOp> map_torch_op(const TorchOp& op);
+
+/// The same for a call of a running program, which uses TF32 only if the device has it.
+std::optional<MappedOp> map_live_call(TorchOp op, const Device& device);
+
+/// Views, allocations and questions about a tensor.
+bool launches_nothing(std::string_view name);
 
 /// From "name ranks dtype elements-in elements-out".
 std::optional<Op> collective_op(std::string_view description);

@@ -243,6 +243,14 @@ std::string_view short_name(std::string_view name) {
   return name;
 }
 
+std::string label_of(const TracedOp& op) {
+  const bool is_collective_with_sizes = op.basis == Basis::communication && op.op;
+  return fmt::format("{} {}", Text<40>(short_name(op.name)).view(),
+                     Text<40>(is_collective_with_sizes ? describe_shape(*op.op) : op.shapes).view());
+}
+
+bool needs_arithmetic(std::string_view key) { return key.ends_with("flops") || key.ends_with("intensity"); }
+
 Seconds time_of(const Trace& trace, Basis basis) {
   return std::accumulate(trace.ops.begin(), trace.ops.end(), Seconds(),
                          [&](Seconds sum, const TracedOp& op) { return op.basis == basis ? sum + op.time : sum; });

@@ -36,6 +36,12 @@ Diagnosis diagnose(const Trace& trace, const std::optional<Device>& device, cons
 /// Without the namespace that nearly all ops or kernels have.
 std::string_view short_name(std::string_view name);
 
+/// Its short name and its shapes, for a table.
+std::string label_of(const TracedOp& op);
+
+/// Whether this key of an op list is unknown for an op of which only the bytes were estimated.
+bool needs_arithmetic(std::string_view key);
+
 Seconds time_of(const Trace& trace, Basis basis);
 Seconds launch_gaps_of(const Trace& trace);
 

@@ -131,7 +131,7 @@ class TraceBuilder {
     if (traced.basis != Basis::no_shapes) return traced;
 
     const Node parent = tree_.parent_of(call.node);
-    TorchOp op{traced.name, tree_.arguments_of(call.node), kernel, output};
+    TorchOp op{{traced.name, tree_.arguments_of(call.node)}, kernel, output};
     if (parent != CallTree::none && needs_parent(op.name)) op.parent_arguments = tree_.arguments_of(parent);
     if (const std::optional<MappedOp> mapped = map_torch_op(op)) {
       traced.basis = mapped->is_estimate ? Basis::estimated : Basis::modelled;

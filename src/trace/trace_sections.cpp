@@ -12,12 +12,6 @@ constexpr std::size_t traced_ops_for_people = 12;
 /// Times of a trace are whole nanoseconds, and their sums should read so.
 double exact_us(Seconds time) { return std::round(in_us(time) * 1e3) / 1e3; }
 
-std::string label_of(const TracedOp& op) {
-  const bool is_collective_with_sizes = op.basis == Basis::communication && op.op;
-  return fmt::format("{} {}", Text<40>(short_name(op.name)).view(),
-                     Text<40>(is_collective_with_sizes ? describe_shape(*op.op) : op.shapes).view());
-}
-
 SectionSpec<Finding> finding_columns() {
   SectionSpec<Finding> spec;
   spec.add({"basis"}, [](const Finding& f) { return text_or_null(to_string(f.traced.basis)); });
@@ -37,9 +31,7 @@ SectionSpec<Finding> finding_columns() {
 bool is_known_of(const Finding& finding, std::string_view key) {
   const auto is_among = [&](std::initializer_list<std::string_view> keys) { return std::ranges::count(keys, key) > 0; };
   if (is_among({"name", "count", "measured_us", "device"})) return true;
-  if (finding.traced.basis == Basis::estimated &&
-      is_among({"matmul_flops", "intensity", "attainable_tflops", "achieved_tflops", "flops"}))
-    return false;
+  if (finding.traced.basis == Basis::estimated && needs_arithmetic(key)) return false;
   return finding.placement ||
          (finding.traced.op && (!is_result_key(key) || is_among({"flops", "matmul_flops", "bytes"})));
 }

@@ -1,4 +1,4 @@
-#include "torch/call.hpp"
+#include "torch/call_reader.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -64,17 +64,17 @@ double element_size(std::string_view type) {
   return found != sizes.end() ? found->second : 0;
 }
 
-const TorchArgument& TorchCall::operator[](std::size_t i) const {
+const TorchArgument& CallReader::operator[](std::size_t i) const {
   static const TorchArgument absent;
   return i < op.arguments.size() ? op.arguments[i] : absent;
 }
 
-const Shape& TorchCall::shape(std::size_t i, std::size_t least_rank) const {
+const Shape& CallReader::shape(std::size_t i, std::size_t least_rank) const {
   if ((*this)[i].shape.size() < least_rank) throw NotRecorded();
   return (*this)[i].shape;
 }
 
-double TorchCall::stored_elements(std::size_t i) const {
+double CallReader::stored_elements(std::size_t i) const {
   const TorchArgument& tensor = (*this)[i];
   double count = is_tensor(i) ? 1 : 0;
   for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
@@ -84,22 +84,32 @@ double TorchCall::stored_elements(std::size_t i) const {
   return count;
 }
 
-double TorchCall::list_elements(std::size_t i) const {
+double CallReader::list_elements(std::size_t i) const {
   if ((*this)[i].members.empty()) throw NotRecorded();
   double count = 0;
   for (const Shape& member : (*this)[i].members) count += elements_of(member);
   return count;
 }
 
-std::string_view TorchCall::type_of(std::size_t i) {
+double CallReader::result_bytes() const {
+  double bytes = 0;
+  for (const TorchArgument& result : op.results) {
+    double elements = result.members.empty() ? elements_of(result.shape) : 0;
+    for (const Shape& member : result.members) elements += elements_of(member);
+    bytes += elements * element_size(result.type);
+  }
+  return bytes;
+}
+
+std::string_view CallReader::type_of(std::size_t i) {
   if (element_size((*this)[i].type) > 0) return (*this)[i].type;
   inferred = true;
   return type_in_kernel(op.kernel);
 }
 
-double TorchCall::element_bytes(std::size_t i) { return element_size(type_of(i)); }
+double CallReader::element_bytes(std::size_t i) { return element_size(type_of(i)); }
 
-DType TorchCall::dtype(std::size_t i) {
+DType CallReader::dtype(std::size_t i) {
   const std::string_view type = type_of(i);
   const double size = element_size(type);
   if (size == 2) return mentions(type, {"BFloat16"}) ? DType::bf16 : DType::fp16;
@@ -107,13 +117,15 @@ DType TorchCall::dtype(std::size_t i) {
   return size == 4 ? DType::fp32 : DType::fp64;
 }
 
-DType TorchCall::product_dtype(std::size_t i) {
-  const bool on_tensor_cores =
-      mentions(op.kernel, {"tf32", "TF32", "xf32", "XF32", "tensorop", "s1688", "s16816", "nvjet", "_S_MX_"});
-  return dtype(i) == DType::fp32 && on_tensor_cores ? DType::tf32 : dtype(i);
+DType CallReader::product_dtype(std::size_t i) {
+  const DType stored = dtype(i);
+  if (stored != DType::fp32) return stored;
+  const bool on_tensor_cores = op.tf32 || mentions(op.kernel, {"tf32", "TF32", "xf32", "XF32", "tensorop", "s1688",
+                                                               "s16816", "nvjet", "_S_MX_"});
+  return on_tensor_cores ? DType::tf32 : stored;
 }
 
-std::optional<Shape> TorchCall::numbers(std::size_t i) const {
+std::optional<Shape> CallReader::numbers(std::size_t i) const {
   std::string_view text = (*this)[i].value;
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   if ((*this)[i].value.empty()) return {};
@@ -129,17 +141,17 @@ std::optional<Shape> TorchCall::numbers(std::size_t i) const {
   return values;
 }
 
-std::optional<std::int64_t> TorchCall::number(std::size_t i) const {
+std::optional<std::int64_t> CallReader::number(std::size_t i) const {
   const std::optional<Shape> values = numbers(i);
   return values && values->size() == 1 ? std::optional(values->front()) : std::nullopt;
 }
 
-std::int64_t TorchCall::number_or(std::size_t i, std::int64_t otherwise) {
+std::int64_t CallReader::number_or(std::size_t i, std::int64_t otherwise) {
   inferred = inferred || !number(i);
   return number(i).value_or(otherwise);
 }
 
-std::size_t TorchCall::axis_or(std::size_t i, std::size_t tensor, std::int64_t otherwise) {
+std::size_t CallReader::axis_or(std::size_t i, std::size_t tensor, std::int64_t otherwise) {
   const auto rank = std::ssize(shape(tensor));
   return static_cast<std::size_t>((number_or(i, otherwise) % rank + rank) % rank);
 }

@@ -16,9 +16,9 @@ Shape broadcast(const Shape& a, const Shape& b);
 double element_size(std::string_view type);
 
 /// The arguments of one call, as the rules read them. It notes whether a rule had to assume something.
-class TorchCall {
+class CallReader {
  public:
-  explicit TorchCall(const TorchOp& of_op) : op(of_op) {}
+  explicit CallReader(const TorchOp& of_op) : op(of_op) {}
 
   /// An empty argument past the last.
   [[nodiscard]] const TorchArgument& operator[](std::size_t i) const;
@@ -34,6 +34,9 @@ class TorchCall {
   double full_bytes(std::size_t i) { return elements(i) * element_bytes(i); }
   /// Of all the tensors of a list.
   [[nodiscard]] double list_elements(std::size_t i) const;
+
+  /// Of all the results; 0 in a trace.
+  [[nodiscard]] double result_bytes() const;
 
   /// Integer types take the floating type of their size.
   DType dtype(std::size_t i);
@@ -56,7 +59,7 @@ class TorchCall {
   std::string_view type_of(std::size_t i);
 };
 
-using Rule = std::function<Op(TorchCall&)>;
+using Rule = std::function<Op(CallReader&)>;
 
 /// A kernel that streams this many bytes.
 Op streaming(double bytes, double flops = 0);

@@ -1,0 +1,34 @@
+#pragma once
+
+// Places the ops of a running PyTorch program, from their names and shapes alone. Link roofline::analysis.
+
+#include <cstdint>
+#include <roofline/report.hpp>
+#include <string>
+#include <vector>
+
+namespace roofline {
+
+/// One argument or result of an op, as PyTorch's profiler writes it. What does not apply is empty.
+struct TorchArgument {
+  std::vector<std::int64_t> shape{};
+  std::vector<std::int64_t> strides{};
+  std::vector<std::vector<std::int64_t>> members{};  ///< the shapes in a list of tensors
+  std::string type{};   ///< of a tensor or a list of them: `tensor.dtype().name()`, such as "c10::BFloat16"
+  std::string value{};  ///< of anything else, such as "True" or "[1, 1]"
+};
+
+/// One call of an op that the dispatcher does not split into others.
+struct TorchCall {
+  std::string name{};                      ///< such as "aten::mm", without the overload
+  std::vector<TorchArgument> arguments{};  ///< in the order of the op's schema
+  std::vector<TorchArgument> results{};
+  std::string module{};  ///< such as "Model.layers.0"; each dot ends the name of a module around it
+  bool tf32 = false;     ///< an fp32 product may use the tensor cores
+};
+
+/// Each call's bound and time on the one device in `options`, totals by module, hints, and the ops that
+/// have no formula. Views and allocations are left out.
+Result<Report> report_torch_calls(const std::vector<TorchCall>& calls, const PlaceOptions& options);
+
+}  // namespace roofline

@@ -1,0 +1,28 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE module.cpp ops.cpp placing.cpp reports.cpp torch_calls.cpp)
+target_include_directories(_core PRIVATE ..)
+if(ROOFLINE_HAS_CUDA)
+  target_link_libraries(_core PRIVATE roofline::cuda)
+  target_compile_definitions(_core PRIVATE ROOFLINE_HAS_CUDA)
+else()
+  target_link_libraries(_core PRIVATE roofline::analysis)
+endif()
+roofline_own_target(_core)
+roofline_use_fmt(_core)
+
+# The build tree holds the whole package, so that it can be imported from there.
+set(package ${PROJECT_BINARY_DIR}/python/roofline)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}$<0:>)
+nanobind_add_stub(_core_stub MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS _core)
+
+if(SKBUILD)
+  install(TARGETS _core DESTINATION roofline)
+  install(FILES ${package}/_core.pyi DESTINATION roofline)
+  install(TARGETS roofline_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  add_custom_target(_core_sources ALL ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/roofline ${package})
+endif()

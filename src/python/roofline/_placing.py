@@ -1,0 +1,73 @@
+"""Questions about ops on one device."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypeAlias, TypedDict
+
+from roofline import _core
+from roofline._core import Calibration, Device, Hint, ListedOp, Op, Placement, Prediction
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Path: TypeAlias = str | os.PathLike[str]
+DeviceLike: TypeAlias = Device | Path
+
+
+class Options(TypedDict, total=False):
+    """What every prediction may be told. They mean what the CLI's flags of the same names do."""
+
+    calibration: Calibration | Path
+    gpus_per_node: int
+    network: str
+
+
+def find_device(name: DeviceLike) -> Device:
+    """Takes a catalog name, a driver's name, a device file, or "auto" for the GPU that is present."""
+    if isinstance(name, Device):
+        return name
+    return _core.query_device() if name == "auto" else _core.load_device(name)
+
+
+def find_devices(names: DeviceLike | Iterable[DeviceLike] | None) -> list[Device]:
+    if isinstance(names, Device | str | os.PathLike):
+        return [find_device(names)]
+    return [find_device(name) for name in names or ()]
+
+
+def place_options(devices: DeviceLike | Iterable[DeviceLike] | None, options: Options) -> _core.PlaceOptions:
+    for name in options.keys() - Options.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    calibration = options.get("calibration")
+    if calibration is not None and not isinstance(calibration, Calibration):
+        calibration = Calibration(calibration)
+    return _core.PlaceOptions(
+        find_devices(devices), calibration, options.get("gpus_per_node", 0), options.get("network", "")
+    )
+
+
+def listed(ops: Iterable[Op | ListedOp]) -> list[ListedOp]:
+    return [op if isinstance(op, ListedOp) else ListedOp(op) for op in ops]
+
+
+def place(
+    device: DeviceLike, op: Op, *, cache: str = "cold", measured_us: float | None = None, **options: Unpack[Options]
+) -> Placement:
+    """The op's bound, and the least time that it can take."""
+    return _core.place(place_options([device], options), ListedOp(op, cache=cache, measured_us=measured_us))
+
+
+def predict(
+    device: DeviceLike, op: Op, *, timing: str = "kernel", cache: str = "cold", **options: Unpack[Options]
+) -> Prediction:
+    """The time that a good library kernel really takes."""
+    return _core.predict(place_options([device], options), ListedOp(op, timing=timing, cache=cache))
+
+
+def hints(
+    device: DeviceLike, ops: Iterable[Op | ListedOp], *, keep_intermediates: bool = False, **options: Unpack[Options]
+) -> list[Hint]:
+    """What to change in ops that run in this order, most time saved first. Training must `keep_intermediates`."""
+    return _core.hints(place_options([device], options), listed(ops), keep_intermediates)

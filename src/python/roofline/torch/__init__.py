@@ -1,0 +1,7 @@
+"""Live PyTorch models on the roofline, and hints that PyTorch acts on."""
+
+from roofline.torch._checkpoint import checkpoint_policy
+from roofline.torch._estimator import RuntimeEstimator
+from roofline.torch._recorder import Recorder, analyze
+
+__all__ = ["Recorder", "RuntimeEstimator", "analyze", "checkpoint_policy"]

@@ -1,0 +1,183 @@
+// Reads the shapes and dtypes of PyTorch's calls through their Python attributes, so that libtorch is not linked.
+
+#include <roofline/decisions.hpp>
+
+#include "python/bindings.hpp"
+#include "torch/torch_op.hpp"
+
+namespace roofline::python {
+namespace {
+
+/// Turns Python values into what the profiler would have recorded of them.
+class ArgumentReader {
+ public:
+  /// `dtypes` gives their C++ names. `resolve` takes a symbolic size or a dtype to a number, and all else to None.
+  ArgumentReader(nb::object tensor_type, nb::object node_type, nb::dict dtypes, nb::callable resolve)
+      : tensor_type_(std::move(tensor_type)),
+        node_type_(std::move(node_type)),
+        dtypes_(std::move(dtypes)),
+        resolve_(std::move(resolve)) {}
+
+  [[nodiscard]] TorchArgument read(nb::handle given) const {
+    if (std::optional<TorchArgument> tensor = noted_tensor(given)) return std::move(*tensor);
+    const nb::object value = behind_node(given);
+    if (is_a(value, tensor_type_)) return {sizes_of(value.attr(shape_)), strides_of(value), {}, type_of(value)};
+    if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value)) return {.value = text_of(value)};
+    TorchArgument list;
+    std::vector<std::string> numbers;
+    for (const nb::handle each : value) {
+      const nb::object member = behind_node(each);
+      if (is_a(member, tensor_type_)) {
+        list.members.push_back(sizes_of(member.attr(shape_)));
+        if (list.type.empty()) list.type = type_of(member);
+      } else {
+        numbers.push_back(text_of(member));
+      }
+    }
+    if (list.members.empty()) list.value = fmt::format("[{}]", fmt::join(numbers, ", "));
+    return list;
+  }
+
+  [[nodiscard]] std::vector<TorchArgument> read_results(nb::handle given) const {
+    const nb::object value = behind_node(given);
+    std::vector<TorchArgument> results;
+    if (!nb::isinstance<nb::tuple>(value)) {
+      results.push_back(read(given));
+      return results;
+    }
+    for (const nb::handle each : value) results.push_back(read(each));
+    return results;
+  }
+
+ private:
+  static bool is_a(nb::handle value, nb::handle type) {
+    return PyType_IsSubtype(Py_TYPE(value.ptr()), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
+  }
+
+  /// Most nodes have a note of their tensor, which is several times faster to read than a fake tensor is.
+  [[nodiscard]] std::optional<TorchArgument> noted_tensor(nb::handle value) const {
+    if (!is_a(value, node_type_)) return {};
+    const nb::object note = nb::borrow<nb::dict>(value.attr(meta_)).get(tensor_meta_, nb::none());
+    if (!nb::hasattr(note, dtype_)) return {};
+    return TorchArgument{sizes_of(note.attr(shape_)), sizes_of(note.attr(stride_)), {}, type_of(note)};
+  }
+
+  /// A node of a graph stands for its example value.
+  [[nodiscard]] nb::object behind_node(nb::handle value) const {
+    if (!is_a(value, node_type_)) return nb::borrow(value);
+    return nb::borrow<nb::dict>(value.attr(meta_)).get(val_, nb::none());
+  }
+
+  [[nodiscard]] detail::Shape sizes_of(const nb::object& tuple) const {
+    detail::Shape sizes;
+    sizes.reserve(nb::len(tuple));
+    for (const nb::handle size : nb::borrow<nb::tuple>(tuple))
+      sizes.push_back(nb::cast<std::int64_t>(nb::isinstance<nb::int_>(size) ? nb::borrow(size) : resolve_(size)));
+    return sizes;
+  }
+
+  /// Sparse tensors have none.
+  [[nodiscard]] detail::Shape strides_of(nb::handle tensor) const {
+    try {
+      return sizes_of(tensor.attr(stride_)());
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_RuntimeError)) throw;
+      return {};
+    }
+  }
+
+  [[nodiscard]] std::string type_of(nb::handle tensor) const {
+    return nb::cast<std::string>(dtypes_[tensor.attr(dtype_)]);
+  }
+
+  [[nodiscard]] std::string text_of(nb::handle value) const {
+    if (value.is_none()) return "";
+    if (nb::isinstance<nb::int_>(value) || nb::isinstance<nb::float_>(value)) return nb::str(value).c_str();
+    const nb::object number = resolve_(value);
+    return number.is_none() ? "" : nb::str(number).c_str();
+  }
+
+  nb::object tensor_type_;
+  nb::object node_type_;
+  nb::dict dtypes_;
+  nb::callable resolve_;
+  // Python finds an attribute fastest by an interned name.
+  static nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromString(name)); }
+  nb::object shape_ = interned("shape");
+  nb::object stride_ = interned("stride");
+  nb::object dtype_ = interned("dtype");
+  nb::object meta_ = interned("meta");
+  nb::object tensor_meta_ = interned("tensor_meta");
+  nb::object val_ = interned("val");
+};
+
+/// One of PyTorch's ops: its name, and the names and defaults of its arguments.
+class Schema {
+ public:
+  Schema(ArgumentReader reader, std::string name, const std::vector<std::pair<nb::str, nb::object>>& arguments,
+         bool is_view)
+      : reader_(std::move(reader)), name_(std::move(name)), is_free_(is_view || detail::launches_nothing(name_)) {
+    for (const auto& [key, value] : arguments) defaults_.emplace_back(key, reader_.read(value));
+  }
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool is_free() const { return is_free_; }
+
+  [[nodiscard]] TorchCall call(const nb::tuple& args, const nb::dict& kwargs, nb::handle result, bool tf32,
+                               std::string module) const {
+    TorchCall call{name_, {}, reader_.read_results(result), std::move(module), tf32};
+    call.arguments.reserve(std::max(args.size(), defaults_.size()));
+    for (const nb::handle value : args) call.arguments.push_back(reader_.read(value));
+    for (std::size_t i = args.size(); i < defaults_.size(); ++i) {
+      const auto& [key, otherwise] = defaults_[i];
+      call.arguments.push_back(kwargs.contains(key) ? reader_.read(kwargs[key]) : otherwise);
+    }
+    return call;
+  }
+
+ private:
+  ArgumentReader reader_;
+  std::string name_;
+  bool is_free_;
+  std::vector<std::pair<nb::str, TorchArgument>> defaults_;
+};
+
+/// An op of which nothing is known costs one launch.
+Op op_of(const PlaceOptions& on, TorchCall call) {
+  const std::optional<detail::MappedOp> mapped = detail::map_live_call({std::move(call)}, on.devices.at(0));
+  return mapped ? mapped->op : Op(Copy{1, 1, DType::fp32});
+}
+
+}  // namespace
+
+void bind_torch_calls(nb::module_& module) {
+  nb::class_<ArgumentReader>(module, "ArgumentReader").def(nb::init<nb::object, nb::object, nb::dict, nb::callable>());
+  nb::class_<TorchCall>(module, "TorchCall").def_ro("name", &TorchCall::name);
+  nb::class_<Schema>(module, "Schema")
+      .def(nb::init<ArgumentReader, std::string, const std::vector<std::pair<nb::str, nb::object>>&, bool>())
+      .def_prop_ro("name", &Schema::name)
+      .def_prop_ro("is_free", &Schema::is_free)
+      .def("call", &Schema::call, "args"_a, "kwargs"_a, "result"_a.none(), "tf32"_a, "module"_a)
+      .def("predicted_us", [](const Schema& schema, const PlaceOptions& on, const nb::tuple& args,
+                              const nb::dict& kwargs, nb::handle node, const nb::callable& may_use_tf32) {
+        if (schema.is_free()) return 0.0;
+        TorchCall call = schema.call(args, kwargs, node, false, "");
+        const bool may_be_product = call.arguments.size() > 1 && call.arguments[1].type == "float";
+        call.tf32 = may_be_product && nb::cast<bool>(may_use_tf32(call.name));  // it is slow to ask
+        const Op op = op_of(on, std::move(call));
+        return in_us(unwrap(predict(on.devices.at(0), op, {}, on.calibration)).time);
+      });
+  module.def("report_torch_calls", [](const PlaceOptions& on, const std::vector<TorchCall>& calls) {
+    return unwrap(report_torch_calls(calls, on));
+  });
+  module.def("choose_recomputation", [](const PlaceOptions& on,
+                                        const std::vector<std::pair<TorchCall, double>>& results, double budget) {
+    std::vector<Activation> activations;
+    activations.reserve(results.size());
+    for (const auto& [call, bytes] : results) activations.push_back({Bytes(bytes), {op_of(on, call)}});
+    return unwrap(choose_recomputation(on.devices.at(0), activations, Bytes(budget), {on.wiring, on.calibration}))
+        .recompute;
+  });
+}
+
+}  // namespace roofline::python
