@@ -22,3 +22,11 @@ write_basic_package_version_file(roofline-config-version.cmake COMPATIBILITY Any
 configure_file(cmake/roofline-config.cmake.in roofline-config.cmake @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/roofline-config.cmake ${PROJECT_BINARY_DIR}/roofline-config-version.cmake
         DESTINATION ${config_dir})
+
+if(PROJECT_IS_TOP_LEVEL)
+  install(FILES README.md TYPE DOC)
+  install(DIRECTORY docs examples TYPE DOC)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_STRIP_FILES ON)
+  include(CPack)
+endif()

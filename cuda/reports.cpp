@@ -55,7 +55,7 @@ SectionSpec<Validation> counted_columns() {
 
 /// For programs: the op list, as `roofline ops` writes it, with the counts after it.
 Section validated_list(const std::vector<Validation>& validations, const Calibration& calibration) {
-  PlaceOptions options{.calibration = calibration};
+  ReportOptions options{.calibration = calibration};
   const SectionSpec<Validation> counts = counted_columns();
   std::vector<OpRow> rows;
   for (const Validation& v : validations) {

@@ -41,7 +41,7 @@ std::vector<OpRow> suite_for(const Device& device) {
 
 /// The rows as they will run here. One that this GPU cannot place is refused before any has run.
 std::vector<OpRow> for_device(std::vector<OpRow> rows, const Device& device, const Warn& warn) {
-  const PlaceOptions options{.devices = {device}, .warn = warn};
+  const ReportOptions options{.devices = {device}, .warn = warn};
   RowPlacer placer(options);
   bool told = false;
   for (OpRow& row : rows) {

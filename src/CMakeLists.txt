@@ -51,6 +51,7 @@ add_library(roofline_analysis STATIC
   report/ops_report.cpp
   report/row_placer.cpp
   report/table_writer.cpp
+  report/values.cpp
   report/writer.cpp
   text/json_text.cpp
   text/strings.cpp
@@ -85,7 +86,7 @@ roofline_use_zlib(roofline_analysis)
 
 if(ROOFLINE_CLI)
   add_executable(roofline_cli cli/calibrate.cpp cli/common.cpp cli/counters.cpp cli/devices.cpp cli/main.cpp
-                              cli/model.cpp cli/op.cpp cli/ops.cpp cli/trace.cpp)
+                              cli/model.cpp cli/op.cpp cli/ops.cpp cli/output.cpp cli/trace.cpp)
   set_target_properties(roofline_cli PROPERTIES OUTPUT_NAME roofline RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   if(ROOFLINE_HAS_CUDA)
     target_sources(roofline_cli PRIVATE cli/gpu.cpp)

@@ -18,6 +18,7 @@ endfunction()
 
 roofline_add_tests(roofline_tests
   attention_test.cpp
+  bad_input_test.cpp
   calibrate_test.cpp
   catalog_test.cpp
   chart_test.cpp
@@ -35,10 +36,12 @@ roofline_add_tests(roofline_tests
   model_test.cpp
   op_list_test.cpp
   op_test.cpp
+  output_test.cpp
   place_test.cpp
   plan_test.cpp
   predict_test.cpp
   property_test.cpp
+  releases_test.cpp
   report_test.cpp
   rowwise_test.cpp
   shared_data_test.cpp
@@ -52,6 +55,13 @@ add_executable(roofline_allocation_test allocation_test.cpp)
 target_link_libraries(roofline_allocation_test PRIVATE roofline::roofline)
 roofline_own_target(roofline_allocation_test)
 add_test(NAME Predict.AllocatesNothing COMMAND roofline_allocation_test)
+
+add_executable(roofline_threads_test threads_test.cpp)
+target_link_libraries(roofline_threads_test PRIVATE roofline::analysis Threads::Threads)
+target_compile_definitions(roofline_threads_test PRIVATE ROOFLINE_SOURCE="${PROJECT_SOURCE_DIR}")
+target_compile_options(roofline_threads_test PRIVATE -O0)
+roofline_own_target(roofline_threads_test)
+add_test(NAME Threads.AgreeWithEachOther COMMAND roofline_threads_test)
 
 add_subdirectory(package)
 if(ROOFLINE_PYTHON)

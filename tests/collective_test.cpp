@@ -42,7 +42,7 @@ TEST(Collective, BetweenNodes) {
   EXPECT_EQ(predict(cluster, AllReduce{32, gigabyte})->limiter, Limiter::link);
   EXPECT_GT(predict(Cluster{devices::h100_sxm, {8, roce(200)}}, AllReduce{32, 1024})->time,
             predict(cluster, AllReduce{32, 1024})->time);
-  EXPECT_THAT(error_of(place(Cluster{devices::h100_sxm, {-1}}, AllReduce{2, 8})), HasSubstr("devices_per_node"));
+  EXPECT_THAT(error_of(place(Cluster{devices::h100_sxm, {-1}}, AllReduce{2, 8})), HasSubstr("gpus_per_node"));
 }
 
 TEST(Collective, OneRankOrNoBytesIsEmpty) {

@@ -126,7 +126,7 @@ TEST_F(OpList, NoRowIsSwallowedOrRevived) {
 }
 
 TEST_F(OpList, ErrorsGiveTheFileLineFieldAndValue) {
-  const auto error = [&](const char* row) { return error_of(read(usual + "\n" + row)); };
+  const auto error = [&](const char* row) { return error_of(read(usual + "\n" + row + "\n")); };
   EXPECT_EQ(error("gemm,abc,1,1"), "ops.csv, line 4: m: 'abc' is not a number");
   EXPECT_EQ(error("gemm,1,-2,1"), "ops.csv, line 4: n: '-2' is negative");
   EXPECT_EQ(error("gemm,1,1,1.5"), "ops.csv, line 4: k: '1.5' is not a whole number");

@@ -1,8 +1,10 @@
+#include <roofline/model_report.hpp>
 #include "support.hpp"
 
 namespace roofline::test {
 
-inline std::string placed(const std::string& list, Format format, const PlaceOptions& options = {{devices::h100_sxm}}) {
+inline std::string placed(const std::string& list, Format format,
+                          const ReportOptions& options = {{devices::h100_sxm}}) {
   std::istringstream in(list);
   std::ostringstream out;
   const auto rows = write_ops(out, {format}, {in, "ops"}, options);
@@ -62,7 +64,7 @@ TEST(OpsReport, ARowsDeviceWinsAndOtherRowsGoToEveryDevice) {
 
 TEST(OpsReport, OnlyAnUnnamedDTypeIsReplaced) {
   Warnings warnings;
-  const PlaceOptions t4{{devices::t4}, warnings.sink()};
+  const ReportOptions t4{{devices::t4}, warnings.sink()};
   EXPECT_EQ(parse_csv(placed("op,m,n,k\ngemm,1,1,1\ngemm,2,2,2", Format::csv, t4)).at(0).at("weight_dtype"), "fp16");
   EXPECT_THAT(warnings.all, ElementsAre(HasSubstr("fp16")));
   EXPECT_THAT(placed("op,m,n,k,dtype\ngemm,1,1,1,bf16", Format::csv, t4),
@@ -107,6 +109,18 @@ TEST(OpsReport, OwnWorkAppearsAsACustomOp) {
   EXPECT_EQ(op["intensity"], 2);
 }
 
+TEST(OpsReport, ValuesAreReadByTheirKeys) {
+  const Report ops = *report_ops({{Gemm{2, 3, 4}}}, {{devices::l4}});
+  EXPECT_EQ(ops.size("ops"), 1U);
+  EXPECT_EQ(std::get<double>(ops.value("ops", 0, "flops")), 48);
+  EXPECT_TRUE(std::holds_alternative<std::nullptr_t>(ops.value("ops", 0, "measured_us")));
+  for (const Value& absent :
+       {ops.value("ops", 1, "flops"), ops.value("ops", 0, ""), ops.value("no", 0, "a"), ops.value("a")})
+    EXPECT_TRUE(std::holds_alternative<std::monostate>(absent));
+  const Report model = *report_model(*find_model("gpt2"), {{{devices::l4}}});
+  EXPECT_EQ(std::get<double>(model.value("memory.weights_bytes")), 2 * 124'439'808);
+}
+
 TEST(OpsReport, UsersTextStaysText) {
   const std::string name = "=1+<b>|\"中\"\x1b[31m\\";
   const Report report = *report_ops({OpRow{Relu{.rows = 1, .cols = 1}, name}}, {{devices::l4}});
@@ -146,8 +160,11 @@ TEST(Table, FitsAHundredColumns) {
 }
 
 TEST(Table, AlignsWideCharacters) {
-  const Section section{.columns = {{"", "a", Unit::plain, Shown::always}, {"", "b", Unit::plain, Shown::always}},
-                        .rows = {{{"中文"}, {"x"}}, {{"é"}, {"y"}}}};
+  using detail::Shown;
+  using detail::Unit;
+  const detail::Section section{
+      .columns = {{"", "a", Unit::plain, Shown::always}, {"", "b", Unit::plain, Shown::always}},
+      .rows = {{{"中文"}, {"x"}}, {{"é"}, {"y"}}}};
   EXPECT_EQ(to_string(Report{{section}}), "a     b\n----  -\n中文  x\né     y\n");
 }
 

@@ -52,7 +52,7 @@ class MadeUpTrace {
   }
 
   [[nodiscard]] Trace read(const Warn& warn = {}) const { return *read_text(document.dump(), warn); }
-  [[nodiscard]] json report(const PlaceOptions& options = {}) const {
+  [[nodiscard]] json report(const ReportOptions& options = {}) const {
     return as_json(report_traces({read()}, options)->report);
   }
 

@@ -49,9 +49,8 @@ void after(const at::RecordFunction& function, at::ObserverContext* /*unused*/) 
   for (const c10::IValue& output : function.outputs()) calls.back().results.push_back(describe(output));
 }
 
-std::string text_in(const roofline::Section& section, std::size_t row, std::string_view key) {
-  const auto column = std::ranges::find(section.columns, key, &roofline::Column::key) - section.columns.begin();
-  const auto* text = std::get_if<std::string>(&section.rows.at(row).at(static_cast<std::size_t>(column)).value);
+std::string text_of(const roofline::Value& value) {
+  const auto* text = std::get_if<std::string>(&value);
   return text != nullptr ? *text : "unknown";
 }
 
@@ -76,8 +75,9 @@ int main() {
     fmt::print(stderr, "{}\n", report.error().message.view());
     return 1;
   }
-  const roofline::Section& ops = report->sections.front();
-  for (std::size_t i = 0; i < ops.rows.size(); ++i)
-    fmt::print("{:34} {:8} {}\n", text_in(ops, i, "name"), text_in(ops, i, "bound"), text_in(ops, i, "shapes"));
+  for (std::size_t i = 0; i < report->size("ops"); ++i) {
+    const auto said = [&](const char* key) { return text_of(report->value("ops", i, key)); };
+    fmt::print("{:34} {:8} {}\n", said("name"), said("bound"), said("shapes"));
+  }
   fmt::print("\n{}", to_string(*report));
 }

@@ -18,8 +18,8 @@ constexpr Network roce(double gbit_per_s) { return {gb_per_s(gbit_per_s / 8), us
 
 /// How devices are put together. Within a node they use their link, else PCIe.
 struct Wiring {
-  int devices_per_node = 0;  ///< 0: all that one switch joins, else 8
-  Network network{};         ///< if unset: the InfiniBand that the device's PCIe suits, 100 to 400 Gbit/s
+  int gpus_per_node = 0;  ///< 0: all that one switch joins, else 8
+  Network network{};      ///< if unset: the InfiniBand that the device's PCIe suits, 100 to 400 Gbit/s
 };
 
 /// Like devices, as many as an op's `ranks`. Ranks fill one node before the next.
@@ -35,7 +35,7 @@ inline constexpr Wiring usual_wiring{};
 constexpr Wiring with_defaults(const Device& device, Wiring wiring) {
   const Link& link = device.link;
   const bool switched = link.per_direction > Bandwidth() && link.topology == Topology::switched && link.peers > 0;
-  if (wiring.devices_per_node == 0) wiring.devices_per_node = switched ? link.peers + 1 : 8;
+  if (wiring.gpus_per_node == 0) wiring.gpus_per_node = switched ? link.peers + 1 : 8;
   if (wiring.network.per_device == Bandwidth()) {
     wiring.network = infiniband(device.pcie_generation >= 5 ? 400 : device.pcie_generation == 4 ? 200 : 100);
   }
@@ -70,7 +70,7 @@ struct Route {
 constexpr Route route_of(const Device& device, const Wiring& given, const Transfer& transfer) {
   const Wiring wiring = with_defaults(device, given);
   const Link& link = device.link;
-  Route route{transfer, std::min(transfer.ranks, real(wiring.devices_per_node))};
+  Route route{transfer, std::min(transfer.ranks, real(wiring.gpus_per_node))};
   route.nodes = transfer.ranks / route.local;
   route.network = wiring.network;
   const bool is_outgrown_bridge = link.topology == Topology::mesh && link.peers == 1 && route.local > 2;

@@ -11,7 +11,7 @@ namespace roofline {
 
 struct FitOptions {
   /// Finds each row's device. Its calibration is where the fit starts, and what it keeps for all else.
-  PlaceOptions place{};
+  ReportOptions report{};
   /// Start from the models' initial values, and ignore the built-in constants.
   bool from_scratch = false;
   int folds = 5;
@@ -28,8 +28,8 @@ Result<Fit> calibrate(const std::vector<OpRow>& rows, const FitOptions& options 
 
 Result<Calibration> read_calibration(const Input& input);
 
-/// Writes JSON, whole or not at all, and returns the number of sets of constants in it. A path that
+/// Writes JSON, whole or not at all, and returns its size in bytes. A path that
 /// ends in .hpp gets the header of built-in constants instead.
-Result<std::size_t> write_calibration(const Calibration& calibration, const std::filesystem::path& path);
+Result<std::size_t> write_calibration(const Calibration& calibration, const std::filesystem::path& file);
 
 }  // namespace roofline

@@ -203,7 +203,7 @@ constexpr Result<Placement> place_valid(const Device& device, const Wiring& wiri
   const Route route = route_of(device, wiring, transfer_of(op));
   if (!(route.local >= 1) || !is_known(route.network.per_device) || !is_amount(route.network.latency.value())) {
     return fail(ErrorCode::invalid_device,
-                "wiring: devices_per_node and the network's bandwidth and latency must be positive");
+                "wiring: gpus_per_node and the network's bandwidth and latency must be positive");
   }
   if (route.local > 1 && !is_known(route.in_node)) {
     return fail(ErrorCode::unsupported, "ranks: ", device.id, " has neither a link nor a known PCIe generation");

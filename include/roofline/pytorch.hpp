@@ -29,6 +29,6 @@ struct TorchCall {
 
 /// Each call's bound and time on the one device in `options`, totals by module, hints, and the ops that
 /// have no formula. Views and allocations are left out.
-Result<Report> report_torch_calls(const std::vector<TorchCall>& calls, const PlaceOptions& options);
+Result<Report> report_torch_calls(const std::vector<TorchCall>& calls, const ReportOptions& options);
 
 }  // namespace roofline

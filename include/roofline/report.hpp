@@ -5,7 +5,8 @@
 #include <iosfwd>
 #include <map>
 #include <roofline/calibration.hpp>
-#include <roofline/chart.hpp>
+#include <roofline/detail/chart.hpp>
+#include <roofline/detail/section.hpp>
 #include <roofline/io.hpp>
 #include <roofline/value.hpp>
 #include <string>
@@ -13,44 +14,18 @@
 
 namespace roofline {
 
-/// What a number is, so that tables can print it for people. Files get the plain number.
-enum class Unit { plain, real, flops, bytes, binary_bytes, us, tflop_per_s, gb_per_s, share, ratio };
-
-/// Where people see a column. A list drops `if_room` columns, last first, to fit its width.
-enum class Shown { never, in_sheet, if_room, always };
-
-struct Column {
-  std::string key{};  ///< in JSON and CSV; empty for a column that only people see
-  std::string heading{};
-  Unit unit = Unit::plain;
-  Shown shown = Shown::never;
-  std::vector<std::string> parents{};  ///< the JSON objects that hold the key; CSV joins them with dots
-};
-
-struct Cell {
-  Value value{};
-  bool estimate = false;      ///< shown with a leading ~
-  std::string remark{};       ///< shown in brackets
-  bool uncalibrated = false;  ///< shown with a trailing *
-};
-
-/// A list has a line for each row. A sheet sets its rows side by side, headed by their first column.
-/// A summary is a list whose first row is also the top level of the JSON.
-enum class Layout { list, sheet, summary };
-
-struct Section {
-  std::string key{};  ///< in JSON; empty for a section that only people see
-  std::string title{};
-  Layout layout = Layout::list;
-  std::vector<Column> columns{};
-  std::vector<std::vector<Cell>> rows{};
-  std::vector<std::string> notes{};  ///< for people, below the rows
-};
-
-/// CSV holds the first section alone.
+/// What a command of the CLI gives. Read it by the keys of its JSON, or print it whole.
 struct Report {
-  std::vector<Section> sections{};
-  Chart chart{};
+  /// How many entries a list such as "ops" has; 0 if there is no such list.
+  [[nodiscard]] std::size_t size(std::string_view list) const;
+  /// A key of one entry, or of the top level. Dots join nested keys, as in "memory.total_bytes".
+  /// What is not there is `std::monostate`.
+  [[nodiscard]] Value value(std::string_view list, std::size_t entry, std::string_view key) const;
+  [[nodiscard]] Value value(std::string_view key) const;
+
+  // These may change, as all in `detail` may. CSV holds the first section alone.
+  std::vector<detail::Section> sections{};
+  detail::Chart chart{};
 };
 
 enum class Format { table, json, csv, markdown };
@@ -84,7 +59,7 @@ Result<Report> report_devices(const std::vector<Device>& devices, const std::map
 /// The kinds of op, or with a kind, its fields.
 Result<Report> report_kinds(std::string_view kind = {});
 
-struct PlaceOptions {
+struct ReportOptions {
   std::vector<Device> devices{};  ///< a row that names no device is placed on each of these
   Warn warn{};
   Calibration calibration{};
@@ -92,15 +67,15 @@ struct PlaceOptions {
 };
 
 /// One op in full, with the time at each pipe and level.
-Result<Report> report_op(const OpRow& row, const PlaceOptions& options);
+Result<Report> report_op(const OpRow& row, const ReportOptions& options);
 
 /// The rows in order, then each device's totals.
-Result<Report> report_ops(const std::vector<OpRow>& rows, const PlaceOptions& options);
+Result<Report> report_ops(const std::vector<OpRow>& rows, const ReportOptions& options);
 
 /// Like reading a list and printing `report_ops`, but a CSV list is never held in memory, unless the
 /// format is `table`. Output starts after its first megabyte, so a long list can fail part-written.
 /// Returns the number of rows read.
-Result<std::size_t> write_ops(std::ostream& out, const Style& style, const Input& input, const PlaceOptions& options,
+Result<std::size_t> write_ops(std::ostream& out, const Style& style, const Input& input, const ReportOptions& options,
                               DecimalMark decimal_mark = DecimalMark::detect);
 
 }  // namespace roofline

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <roofline/enum.hpp>
 #include <roofline/text.hpp>
 #include <utility>
 #include <variant>
@@ -16,6 +17,12 @@ enum class ErrorCode {
   bad_input,       ///< a file or argument cannot be read
   write_failed,    ///< the output could not be written
   no_gpu,          ///< no GPU, driver or permission
+};
+
+template <>
+struct detail::Names<ErrorCode> {
+  static constexpr auto list =
+      name_list("invalid_op", "invalid_device", "unknown_device", "unsupported", "bad_input", "write_failed", "no_gpu");
 };
 
 struct Error {

@@ -31,12 +31,16 @@ struct TracedOp {
   Seconds launch_gaps{};  ///< for which the GPU waited for the host to launch them
 };
 
+namespace detail {
+
 /// Ops that ran one after another, and could be one kernel.
 struct TracedRun {
   std::vector<std::size_t> ops{};        ///< positions in `Trace::ops`
   std::optional<Attention> attention{};  ///< if they are its unfused parts
   double count = 0;
 };
+
+}  // namespace detail
 
 /// All the copies or memsets of one kind, such as "Memcpy HtoD (Pinned -> Device)".
 struct TracedCopy {
@@ -59,7 +63,7 @@ struct Trace {
   std::optional<std::int64_t> rank{};
   TracedDevice device{};
   std::vector<TracedOp> ops{};
-  std::vector<TracedRun> runs{};
+
   std::vector<TracedCopy> copies{};
 
   double kernel_count = 0;
@@ -68,6 +72,8 @@ struct Trace {
   std::optional<Seconds> gemm_time{};
   Seconds span{};  ///< from the GPU's first work to its last
   Seconds idle{};  ///< of the span
+
+  std::vector<detail::TracedRun> runs{};
 };
 
 struct TraceReadOptions {
@@ -89,7 +95,7 @@ struct TraceReport {
 
 /// Sums the ranks, and ranks the ops by the time that could be won back. The device is the traces' own;
 /// `options.devices` may hold one for traces that name none. With a `baseline`, compares op by op.
-Result<TraceReport> report_traces(const std::vector<Trace>& ranks, const PlaceOptions& options = {},
+Result<TraceReport> report_traces(const std::vector<Trace>& ranks, const ReportOptions& options = {},
                                   const std::vector<Trace>& baseline = {});
 
 }  // namespace roofline

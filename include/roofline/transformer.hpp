@@ -15,6 +15,19 @@ enum class Mlp { swiglu, geglu, gelu, relu };
 /// What follows the last layer. `masked_language` is BERT's: a dense layer and a norm before the vocabulary.
 enum class Head { language, masked_language, classifier, none };
 
+template <>
+struct detail::Names<Norm> {
+  static constexpr auto list = name_list("rms", "layer");
+};
+template <>
+struct detail::Names<Mlp> {
+  static constexpr auto list = name_list("swiglu", "geglu", "gelu", "relu");
+};
+template <>
+struct detail::Names<Head> {
+  static constexpr auto list = name_list("language", "masked_language", "classifier", "none");
+};
+
 /// A mixture of experts in place of the feed-forward block.
 struct Experts {
   std::int64_t count = 0;   ///< 0 for a dense model

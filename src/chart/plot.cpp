@@ -2,8 +2,8 @@
 
 #include "chart/markup.hpp"
 #include "failure.hpp"
+#include "report/stored.hpp"
 #include "text/strings.hpp"
-#include "text/whole_file.hpp"
 
 namespace roofline {
 namespace detail {
@@ -27,19 +27,19 @@ std::string markup_text(std::string_view text) {
   return escaped;
 }
 
+FileText plot_file(const Report& report, const std::filesystem::path& path) {
+  const std::string name = canonical(path.filename().string());
+  if (!name.ends_with(".svg") && !name.ends_with(".html"))
+    refuse("{}: a plot's name must end in .svg or .html", path.string());
+  return {path, name.ends_with(".svg") ? to_svg(report) : to_html(report)};
+}
+
 }  // namespace detail
 
 std::string to_svg(const Report& report) { return detail::svg_element(report.chart, false); }
 
 Result<std::size_t> write_plot(const Report& report, const std::filesystem::path& file) {
-  return detail::as_result([&] {
-    const std::string extension = detail::canonical(file.extension().string());
-    if (extension != ".svg" && extension != ".html")
-      detail::refuse("{}: a plot's name must end in .svg or .html", file.string());
-    const std::string text = extension == ".svg" ? to_svg(report) : to_html(report);
-    detail::write_whole_file(file, text);
-    return text.size();
-  });
+  return detail::as_result([&] { return detail::store(detail::plot_file(report, file)); });
 }
 
 }  // namespace roofline

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <roofline/chart.hpp>
+#include <roofline/detail/chart.hpp>
 #include <roofline/listed_op.hpp>
 
 namespace roofline::detail {

@@ -2,7 +2,7 @@
 
 // What a chart has to show, in FLOPs per byte and TFLOP/s, before any of it is drawn.
 
-#include <roofline/chart.hpp>
+#include <roofline/detail/chart.hpp>
 
 namespace roofline::detail {
 

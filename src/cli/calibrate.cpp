@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "failure.hpp"
+#include "report/stored.hpp"
 
 namespace roofline::cli {
 
@@ -13,9 +14,8 @@ void run_calibrate(const Arguments& arguments) {
     const std::vector<OpRow> more = detail::unwrap(read_ops(input_named(file), {arguments.decimal_mark, warn}));
     rows.insert(rows.end(), more.begin(), more.end());
   }
-  const Fit fit = detail::unwrap(calibrate(rows, {place_options(arguments), arguments.from_scratch, arguments.folds}));
-  detail::unwrap(write_calibration(fit.calibration, arguments.output));
-  print(fit.report, arguments);
+  const Fit fit = detail::unwrap(calibrate(rows, {report_options(arguments), arguments.from_scratch, arguments.folds}));
+  deliver(fit.report, arguments, {detail::calibration_file(fit.calibration, arguments.output)});
 }
 
 }  // namespace roofline::cli

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "text/whole_file.hpp"
+
 namespace roofline::cli {
 
 /// Everything that the command line can say. Each command reads its own part.
@@ -20,7 +22,7 @@ struct Arguments {
   std::string plot;
   std::string calibration;
   std::string network;
-  int devices_per_node = 0;
+  int gpus_per_node = 0;
   std::optional<int> gpu;
   int folds = 5;
   bool from_scratch = false;
@@ -51,12 +53,19 @@ void run_trace(const Arguments& arguments);
 void run_validate(const Arguments& arguments);
 
 void warn(std::string_view message);
-/// Also writes the plot, if one was asked for.
-void print(const Report& report, const Arguments& arguments);
+
+/// A closed pipe and a file over its size limit would otherwise kill the program.
+void turn_write_signals_into_errors();
+/// A reader that has seen enough, such as `head`, is no failure.
+void to_standard_output(const std::function<void(std::ostream&)>& write);
+void print(std::string text);
+/// Prints the report, and then writes these files and the plot, if one was asked for.
+void deliver(const Report& report, const Arguments& arguments, std::vector<detail::FileText> files = {});
+
 std::vector<Device> load_devices(const Arguments& arguments);
 Device present_gpu(const Arguments& arguments);
 std::map<std::string, double> prices_of(const Arguments& arguments, const std::vector<Device>& devices);
 Input input_named(const std::string& file);
-PlaceOptions place_options(const Arguments& arguments);
+ReportOptions report_options(const Arguments& arguments);
 
 }  // namespace roofline::cli

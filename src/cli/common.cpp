@@ -5,7 +5,7 @@
 #include "failure.hpp"
 #include "input/network.hpp"
 #include "input/numbers.hpp"
-#include "report/writer.hpp"
+
 #include "text/strings.hpp"
 
 namespace roofline::cli {
@@ -22,13 +22,6 @@ std::string priced_id(const std::string& name, const std::vector<Device>& device
 }  // namespace
 
 void warn(std::string_view message) { std::cerr << "roofline: warning: " << detail::printable(message) << '\n'; }
-
-void print(const Report& report, const Arguments& arguments) {
-  detail::Output out(std::cout);
-  out.text = to_string(report, arguments.style);
-  out.flush();
-  if (!arguments.plot.empty()) detail::unwrap(write_plot(report, arguments.plot));
-}
 
 std::vector<Device> load_devices(const Arguments& arguments) {
   std::vector<Device> devices;
@@ -55,10 +48,10 @@ std::map<std::string, double> prices_of(const Arguments& arguments, const std::v
 
 Input input_named(const std::string& file) { return file == "-" ? Input(std::cin, "standard input") : Input(file); }
 
-PlaceOptions place_options(const Arguments& arguments) {
-  PlaceOptions options{.devices = load_devices(arguments), .warn = warn};
+ReportOptions report_options(const Arguments& arguments) {
+  ReportOptions options{.devices = load_devices(arguments), .warn = warn};
   if (!arguments.calibration.empty()) options.calibration = detail::unwrap(read_calibration(arguments.calibration));
-  options.wiring.devices_per_node = arguments.devices_per_node;
+  options.wiring.gpus_per_node = arguments.gpus_per_node;
   if (!arguments.network.empty())
     options.wiring.network = detail::at("--network", [&] { return detail::parse_network(arguments.network); });
   return options;

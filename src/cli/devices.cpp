@@ -5,9 +5,9 @@ namespace roofline::cli {
 
 void run_devices(const Arguments& arguments) {
   if (arguments.devices.empty() && !arguments.plot.empty()) detail::refuse("--plot: name the devices to draw");
-  if (arguments.devices.empty() && arguments.prices.empty()) return print(report_catalog(), arguments);
+  if (arguments.devices.empty() && arguments.prices.empty()) return deliver(report_catalog(), arguments);
   const std::vector<Device> devices = load_devices(arguments);
-  print(detail::unwrap(report_devices(devices, prices_of(arguments, devices))), arguments);
+  deliver(detail::unwrap(report_devices(devices, prices_of(arguments, devices))), arguments);
 }
 
 }  // namespace roofline::cli

@@ -4,6 +4,7 @@
 
 #include "cli/commands.hpp"
 #include "failure.hpp"
+#include "report/stored.hpp"
 #include "text/strings.hpp"
 
 namespace roofline::cli {
@@ -22,8 +23,9 @@ void run_measure(const Arguments& arguments) {
   if (!arguments.devices.empty())
     detail::refuse("-d: measure takes the GPU that is present; choose among several with --gpu");
   const Ceilings ceilings = detail::unwrap(measure_ceilings(gpu_options(arguments)));
-  print(report_ceilings(ceilings), arguments);
-  if (!arguments.output.empty()) detail::unwrap(write_device(ceilings.device, arguments.output));
+  std::vector<detail::FileText> files;
+  if (!arguments.output.empty()) files.push_back(detail::device_file(ceilings.device, arguments.output));
+  deliver(report_ceilings(ceilings), arguments, files);
 }
 
 void run_validate(const Arguments& arguments) {
@@ -32,14 +34,14 @@ void run_validate(const Arguments& arguments) {
     rows = detail::unwrap(read_ops(input_named(arguments.files.front()), {arguments.decimal_mark, warn}));
     if (rows.empty()) detail::refuse("{}: the list has no ops", arguments.files.front());
   }
-  const PlaceOptions given = place_options(arguments);
+  const ReportOptions given = report_options(arguments);
   if (given.devices.size() > 1)
     detail::refuse("-d: the ops run on one GPU, but {} devices were given", given.devices.size());
   ProfileOptions options{gpu_options(arguments)};
   if (!given.devices.empty()) options.device = given.devices.front();
 
   const std::vector<Validation> results = detail::unwrap(validate_ops(rows, options));
-  print(detail::unwrap(report_validations(results, given.calibration)), arguments);
+  deliver(detail::unwrap(report_validations(results, given.calibration)), arguments);
   const auto failed =
       std::ranges::count(results, Verdict::disagrees, [](const Validation& v) { return v.comparison.verdict; });
   if (failed > 0)

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <roofline/models.hpp>
 #include <roofline/version.hpp>
+#include <sstream>
 
 #include "cli/commands.hpp"
 #include "failure.hpp"
@@ -39,7 +40,12 @@ void add_choice(CLI::App& command, const std::string& name, Enum& target, const 
 CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& name, const std::string& summary,
                       void (*run)(const Arguments&)) {
   CLI::App& command = *app.add_subcommand(name, summary);
-  command.callback([&arguments, run] { run(arguments); });
+  command.callback([&arguments, run] {
+    for (const std::string& file : {arguments.output, arguments.plot}) {
+      if (!file.empty()) detail::require_writable(file);  // before the work that would be lost
+    }
+    run(arguments);
+  });
   command
       .add_option_function<std::string>(
           "-d,--device", [&arguments](const std::string& device) { arguments.devices.push_back(device); },
@@ -57,8 +63,7 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& na
 void add_prediction_options(CLI::App& command, Arguments& arguments) {
   command.add_option("--calibration", arguments.calibration, "Constants from `roofline calibrate`");
   command
-      .add_option("--gpus-per-node", arguments.devices_per_node,
-                  "For collectives; the default is 8, or all on one switch")
+      .add_option("--gpus-per-node", arguments.gpus_per_node, "For collectives; the default is 8, or all on one switch")
       ->check(CLI::Range(1, 1'000'000).description(""));
   command.add_option("--network", arguments.network, "Between nodes, for each GPU: infiniband:GBIT or roce:GBIT");
 }
@@ -283,7 +288,10 @@ Exit codes: 0 done, 1 a check failed, 2 bad input or usage, 3 no GPU or driver.)
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {
-    return app.exit(help_or_version);
+    std::ostringstream text;
+    app.exit(help_or_version, text);
+    print(text.str());
+    return 0;
   } catch (const CLI::ParseError& error) {
     return complain(fmt::format("{}; see --help", error.what()), exit_bad_input);
   }
@@ -298,12 +306,15 @@ Exit codes: 0 done, 1 a check failed, 2 bad input or usage, 3 no GPU or driver.)
 int main(int argc, char** argv) {
   using namespace roofline;
   std::ios::sync_with_stdio(false);
+  cli::turn_write_signals_into_errors();
   try {
     return cli::run(argc, argv);
   } catch (const cli::FailedCheck& check) {
     return cli::complain(check.what(), cli::exit_failed_check);
   } catch (const detail::Failure& failure) {
     return cli::complain(failure.what(), failure.code() == ErrorCode::no_gpu ? cli::exit_no_gpu : cli::exit_bad_input);
+  } catch (const std::bad_alloc&) {
+    return cli::complain("there is not enough memory", cli::exit_bad_input);
   } catch (const std::exception& error) {
     return cli::complain(error.what(), cli::exit_bad_input);
   }

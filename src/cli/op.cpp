@@ -5,7 +5,7 @@ namespace roofline::cli {
 
 void run_op(const Arguments& arguments) {
   const OpRow row = detail::unwrap(parse_op(arguments.kind, arguments.fields));
-  print(detail::unwrap(report_op(row, place_options(arguments))), arguments);
+  deliver(detail::unwrap(report_op(row, report_options(arguments))), arguments);
 }
 
 }  // namespace roofline::cli

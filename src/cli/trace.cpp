@@ -54,10 +54,10 @@ std::vector<Trace> read_with_progress(const std::vector<std::string>& files) {
 
 void run_trace(const Arguments& arguments) {
   if (std::isnan(arguments.fail_below.value_or(0))) detail::refuse("--fail-below: nan is no percentage");
-  const PlaceOptions options = place_options(arguments);
+  const ReportOptions options = report_options(arguments);
   const std::vector<Trace> ranks = read_with_progress(arguments.files);
   const TraceReport result = detail::unwrap(report_traces(ranks, options, read_with_progress(arguments.baselines)));
-  print(result.report, arguments);
+  deliver(result.report, arguments);
   if (!arguments.fail_below) return;
   if (!result.roof_share)
     detail::refuse("--fail-below: the share of the roof is not known without a device and shapes");

@@ -63,6 +63,8 @@ class CaptureFile {
       at(fmt::format("{}: {}", lines_.where(r.line), r.metric),
          [&] { capture_.kernels[r.kernel].metrics.try_emplace(r.metric, numbers.real(r.value) * unit_scale(r.unit)); });
     }
+    if (capture_.kernels.empty() && lines_.ended_abruptly())
+      refuse("{}: ends before its first kernel, so it seems cut off", lines_.file_name());
     if (capture_.kernels.empty() || readings_.empty()) {
       tell_of_needed_metrics(warn_, "every metric that we use", capture_.compute_capability);
       refuse("{}: has no usable metrics", lines_.file_name());

@@ -1,4 +1,4 @@
-#include "fit/calibration_file.hpp"
+
 
 #include <algorithm>
 #include <roofline/fit.hpp>
@@ -7,9 +7,9 @@
 #include "input/enums.hpp"
 #include "input/json.hpp"
 #include "input/numbers.hpp"
+#include "report/stored.hpp"
 #include "text/json_text.hpp"
 #include "text/strings.hpp"
-#include "text/whole_file.hpp"
 
 namespace roofline::detail {
 namespace {
@@ -174,8 +174,9 @@ Calibration read_calibration_file(const Input& input) {
 
 }  // namespace
 
-std::string calibration_json(const Calibration& calibration) {
-  return as_json_file(CalibrationAccess::own(calibration));
+FileText calibration_file(const Calibration& calibration, const std::filesystem::path& path) {
+  const std::vector<Fitted>& sets = CalibrationAccess::own(calibration);
+  return {path, path.extension() == ".hpp" ? as_header(sets) : as_json_file(sets)};
 }
 
 }  // namespace roofline::detail
@@ -186,12 +187,8 @@ Result<Calibration> read_calibration(const Input& input) {
   return detail::as_result([&] { return detail::read_calibration_file(input); });
 }
 
-Result<std::size_t> write_calibration(const Calibration& calibration, const std::filesystem::path& path) {
-  return detail::as_result([&] {
-    const std::vector<detail::Fitted>& sets = detail::CalibrationAccess::own(calibration);
-    detail::write_whole_file(path, path.extension() == ".hpp" ? detail::as_header(sets) : detail::as_json_file(sets));
-    return sets.size();
-  });
+Result<std::size_t> write_calibration(const Calibration& calibration, const std::filesystem::path& file) {
+  return detail::as_result([&] { return detail::store(detail::calibration_file(calibration, file)); });
 }
 
 }  // namespace roofline

@@ -48,7 +48,7 @@ Prediction predict_timed(const Timed& timed, const Wiring& wiring, const Calibra
                   [&](const Estimate& sum) { return sum.result(timed.placement); });
 }
 
-std::vector<Timed> timed_rows(const std::vector<OpRow>& rows, RowPlacer& placer, const PlaceOptions& options) {
+std::vector<Timed> timed_rows(const std::vector<OpRow>& rows, RowPlacer& placer, const ReportOptions& options) {
   std::vector<Timed> timings;
   std::size_t unusable = 0;
   std::size_t too_fast = 0;

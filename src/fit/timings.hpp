@@ -30,7 +30,7 @@ struct Timed {
 };
 
 /// The rows that have a measured time. They refer to devices that `placer` holds.
-std::vector<Timed> timed_rows(const std::vector<OpRow>& rows, RowPlacer& placer, const PlaceOptions& options);
+std::vector<Timed> timed_rows(const std::vector<OpRow>& rows, RowPlacer& placer, const ReportOptions& options);
 
 Prediction predict_timed(const Timed& timed, const Wiring& wiring, const Calibration& calibration);
 

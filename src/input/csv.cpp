@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t max_record_bytes = std::size_t{1} << 20;
 constexpr std::size_t max_title_lines = 100;
+constexpr std::size_t max_log_lines = 1'000'000;
 constexpr std::size_t max_columns = 4096;
 
 /// Takes a quoted cell's content off `text`, which starts after the opening quote. False if it never closes.
@@ -59,7 +60,8 @@ CsvReader::CsvReader(Lines& lines, Dialect dialect, Warn warn)
     : lines_(lines), dialect_(std::move(dialect)), warn_(std::move(warn)) {
   std::size_t first_title = 0;
   std::string title;
-  while ((dialect_.is_log || lines_.number() < max_title_lines) && lines_.next(line_, max_record_bytes)) {
+  while (lines_.number() < (dialect_.is_log ? max_log_lines : max_title_lines) &&
+         lines_.next(line_, max_record_bytes)) {
     const bool is_log = dialect_.is_log && dialect_.is_log(line_);
     for (const char delimiter : {',', ';', '\t', '|'}) {
       if (is_log || split_record(line_, delimiter, header_.cells) != Split::done || !dialect_.is_header(header_.cells))
@@ -144,8 +146,13 @@ void CsvReader::fit_to_header(CsvRecord& record) {
            lines_.where(record.line), cells.size(), columns, in_quotes(cells.back()), in_quotes({&delimiter_, 1}));
   }
   const auto first_missing = header_.cells.begin() + static_cast<std::ptrdiff_t>(cells.size());
-  if (!dialect_.is_log && std::any_of(first_missing, header_.cells.end(), has_content) &&
-      !std::exchange(told_of_short_rows_, true)) {
+  if (dialect_.is_log || std::none_of(first_missing, header_.cells.end(), has_content)) return;
+  // A file whose writer leaves out empty cells shows that in earlier rows too.
+  if (lines_.ended_abruptly() && !told_of_short_rows_) {
+    refuse("{}: the file ends after {} of {} cells, so it seems cut off; if it is not, end the line",
+           lines_.where(record.line), cells.size(), columns);
+  }
+  if (!std::exchange(told_of_short_rows_, true)) {
     tell(warn_, "{}: has {} cells but the header has {}; in such rows the rest are taken as empty",
          lines_.where(record.line), cells.size(), columns);
   }

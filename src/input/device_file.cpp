@@ -7,8 +7,8 @@
 #include "input/device_keys.hpp"
 #include "input/json.hpp"
 #include "input/numbers.hpp"
+#include "report/stored.hpp"
 #include "text/strings.hpp"
-#include "text/whole_file.hpp"
 
 namespace roofline::detail {
 namespace {
@@ -228,6 +228,11 @@ Device read_device_file(const Input& input, const Warn& warn) {
 }
 
 }  // namespace
+
+FileText device_file(const Device& device, const std::filesystem::path& path) {
+  return {path, to_string(unwrap(report_devices({device})), {Format::json})};
+}
+
 }  // namespace roofline::detail
 
 namespace roofline {
@@ -237,11 +242,7 @@ Result<Device> read_device(const Input& input, const Warn& warn) {
 }
 
 Result<std::size_t> write_device(const Device& device, const std::filesystem::path& file) {
-  return detail::as_result([&] {
-    const std::string text = to_string(detail::unwrap(report_devices({device})), {Format::json});
-    detail::write_whole_file(file, text);
-    return text.size();
-  });
+  return detail::as_result([&] { return detail::store(detail::device_file(device, file)); });
 }
 
 Result<Device> load_device(std::string_view name_or_path, const Warn& warn) {

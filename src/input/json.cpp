@@ -13,29 +13,44 @@ namespace roofline::detail {
 namespace {
 
 constexpr std::size_t max_depth = 64;
-constexpr std::size_t max_line_bytes = std::size_t{1} << 29;
+constexpr std::size_t max_line_bytes = std::size_t{256} << 20U;
+constexpr std::size_t max_held_values = 250'000;
+constexpr std::size_t max_held_bytes = std::size_t{16} << 20U;
 
-/// Hands the parser one line at a time, so that `Lines` always knows where it is.
+/// Hands the parser no more than a line at a time, so that `Lines` always knows where it is.
 class LineBuffer : public std::streambuf {
  public:
   explicit LineBuffer(Lines& lines) : lines_(lines) {}
 
+  /// The parser keeps all that it has read since the last value.
+  void note_value() { since_value_ = 0; }
+
  protected:
   int_type underflow() override {
-    if (!lines_.next(line_, max_line_bytes)) return traits_type::eof();
-    line_ += '\n';
-    setg(line_.data(), line_.data(), line_.data() + line_.size());
-    return traits_type::to_int_type(line_.front());
+    if (since_value_ > max_held_bytes) refuse("{}: a value is longer than 16 MiB", lines_.where(lines_.number()));
+    if (given_ == line_.size()) {
+      if (!lines_.next(line_, max_line_bytes)) return traits_type::eof();
+      line_ += '\n';
+      given_ = 0;
+    }
+    const std::size_t piece = std::min<std::size_t>(line_.size() - given_, 4096);
+    setg(&line_[given_], &line_[given_], &line_[given_ + piece]);
+    given_ += piece;
+    since_value_ += piece;
+    return traits_type::to_int_type(*gptr());
   }
 
  private:
   Lines& lines_;
   std::string line_;
+  std::size_t given_ = 0;
+  std::size_t since_value_ = 0;
 };
 
 class TreeBuilder : public nlohmann::json_sax<nlohmann::json> {
  public:
-  TreeBuilder(const Lines& lines, const TakeElement& take) : lines_(lines), take_(take) {}
+  TreeBuilder(const Lines& lines, LineBuffer& buffer, const TakeElement& take)
+      : lines_(lines), buffer_(buffer), take_(take) {}
 
   std::vector<Json> values;
 
@@ -73,16 +88,30 @@ class TreeBuilder : public nlohmann::json_sax<nlohmann::json> {
   }
 
  private:
+  struct Held {
+    std::size_t values = 0;
+    std::size_t bytes = 0;
+  };
+
   Json make(Json::Type type, std::string text) {
+    buffer_.note_value();
+    held_before_.push_back(held_);
+    held_ = {held_.values + 1, held_.bytes + key_.size() + text.size()};
+    if (held_.values > max_held_values || held_.bytes > max_held_bytes) {
+      refuse("{}: has more than {} values or 16 MiB of text, not counting a list's ops", lines_.where(lines_.number()),
+             max_held_values);
+    }
     return {type, std::exchange(key_, {}), std::move(text), {}, lines_.number()};
   }
 
   bool add(Json value) {
-    if (open_.empty()) {
-      values.push_back(std::move(value));
-    } else if (open_.back().type != Json::Type::array || !take_ || !take_(value, open_)) {
-      open_.back().items.push_back(std::move(value));
+    const bool is_element = open_.empty() || open_.back().type == Json::Type::array;
+    if (is_element && take_ && take_(value, open_)) {
+      held_ = held_before_.back();
+    } else {
+      (open_.empty() ? values : open_.back().items).push_back(std::move(value));
     }
+    held_before_.pop_back();
     return true;
   }
 
@@ -107,7 +136,10 @@ class TreeBuilder : public nlohmann::json_sax<nlohmann::json> {
   }
 
   const Lines& lines_;
+  LineBuffer& buffer_;
   const TakeElement& take_;
+  Held held_;
+  std::vector<Held> held_before_;  ///< each value that is not yet finished
   std::vector<Json> open_;
   std::string key_;
 };
@@ -155,12 +187,12 @@ std::vector<Json> read_json(Lines& lines, const TakeElement& take) {
   LineBuffer buffer(lines);
   std::istream in(&buffer);
   in.exceptions(std::ios::badbit);  // lets a Failure from `lines` through
-  TreeBuilder builder(lines, take);
-  while (has_more(in, lines)) {
+  TreeBuilder builder(lines, buffer, take);
+  if (!has_more(in, lines)) refuse("{}: is empty", lines.file_name());
+  do {
     nlohmann::json::sax_parse(in, &builder, nlohmann::json::input_format_t::json, /*strict=*/false,
                               /*ignore_comments=*/true);
-  }
-  if (builder.values.empty()) refuse("{}: is empty", lines.file_name());
+  } while (has_more(in, lines));
   return std::move(builder.values);
 }
 

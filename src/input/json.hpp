@@ -25,7 +25,7 @@ struct Json {
   [[nodiscard]] std::string dump() const;
 };
 
-/// Is offered each finished element of an array, with the containers around it, outermost first.
+/// Is offered each finished top-level value and element of an array, with the containers around it, outermost first.
 /// It returns true to take the element, which then stays out of the tree.
 using TakeElement = std::function<bool(const Json& element, const std::vector<Json>& parents)>;
 

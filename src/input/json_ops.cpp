@@ -52,9 +52,10 @@ class JsonRows {
 };
 
 void check_beside_ops(const Json& top, const Lines& lines, const Warn& warn) {
+  if (top.find("schema") != nullptr && top.find("hints") != nullptr) return;  // a report of ours: the rest are results
   for (const Json& item : top.items) {
     const std::string key = canonical(item.key);
-    if (key == "ops" || key == "schema" || key == "totals") continue;
+    if (key == "ops" || key == "schema") continue;
     const InputColumn::Role role = InputColumn(key).role;
     if (role != InputColumn::Role::other && role != InputColumn::Role::name) {
       refuse("{}: {} has no effect beside ops; give it in each op", lines.where(item.line), in_quotes(item.key));
@@ -68,27 +69,26 @@ void check_beside_ops(const Json& top, const Lines& lines, const Warn& warn) {
 /// Takes an array of ops, an object with an `ops` array (our own output), or one op on each line.
 std::vector<OpRow> read_json_ops(Lines& lines, const ReadOptions& options) {
   JsonRows rows(lines, options);
-  const auto take_op = [&](const Json& element, const std::vector<Json>& parents) {
-    const bool in_ops = parents.size() == 2 && canonical(parents.back().key) == "ops";
-    if (!in_ops && parents.size() != 1) return false;
-    if (in_ops) check_schema(parents.front(), lines);
-    rows.add(element);
-    return true;
-  };
-  const std::vector<Json> values = read_json(lines, take_op);
-  for (const Json& value : values) {
+  std::size_t top_values = 0;
+  bool has_list = false;
+  const auto take_top = [&](const Json& value) {
     const Json* list = value.type == Json::Type::array ? &value : value.find("ops");
-    if (list == nullptr) {
-      rows.add(value);
-    } else if (list->type != Json::Type::array) {
+    has_list = has_list || list != nullptr;
+    if (++top_values > 1 && has_list)
+      refuse("{}: invalid JSON: there is more after the first value", lines.where(value.line));
+    if (list == nullptr) return rows.add(value);
+    if (list->type != Json::Type::array)
       refuse("{}: ops: {} is not an array", lines.where(list->line), in_quotes(list->dump()));
-    } else if (values.size() > 1) {
-      refuse("{}: invalid JSON: there is more after the first value", lines.where(values[1].line));
-    } else {
-      check_schema(value, lines);
-      check_beside_ops(value, lines, options.warn);
-    }
-  }
+    check_schema(value, lines);
+    check_beside_ops(value, lines, options.warn);
+  };
+  read_json(lines, [&](const Json& element, const std::vector<Json>& parents) {
+    const bool in_ops = parents.size() == 2 && canonical(parents.back().key) == "ops";
+    if (!in_ops && parents.size() > 1) return false;
+    if (in_ops) check_schema(parents.front(), lines);
+    parents.empty() ? take_top(element) : rows.add(element);
+    return true;
+  });
   return rows.take();
 }
 

@@ -125,8 +125,9 @@ bool Lines::next(std::string& line, std::size_t max_bytes) {
     }
     const auto begin = text_.begin() + static_cast<std::ptrdiff_t>(position_);
     const auto end = std::find_if(begin, text_.end(), [](char c) { return c == '\n' || c == '\r' || c == '\0'; });
+    if (line.size() + static_cast<std::size_t>(end - begin) > max_bytes)
+      refuse("{}: is longer than {} MiB", where(number_ + 1), max_bytes >> 20U);
     line.append(begin, end);
-    if (line.size() > max_bytes) refuse("{}: is longer than {} MiB", where(number_ + 1), max_bytes >> 20U);
     ended = end != text_.end();
     if (ended && *end == '\0') refuse("{}: has a zero byte, so this is a binary file, not text", where(number_ + 1));
     after_carriage_return_ = ended && *end == '\r';
@@ -135,6 +136,7 @@ bool Lines::next(std::string& line, std::size_t max_bytes) {
   if (!ended && line == "\x1A") return false;  // the end-of-file mark of DOS
   if (!ended && line.empty()) return false;
   ++number_;
+  ended_abruptly_ = !ended;
   check_text(line);
   return true;
 }

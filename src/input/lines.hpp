@@ -22,6 +22,9 @@ class Lines {
   [[nodiscard]] const std::string& file_name() const { return name_; }
   [[nodiscard]] std::size_t number() const { return number_; }
 
+  /// Whether the line last read had no line ending.
+  [[nodiscard]] bool ended_abruptly() const { return ended_abruptly_; }
+
   /// "ops.csv, line 3"
   [[nodiscard]] std::string where(std::size_t line) const;
 
@@ -43,6 +46,7 @@ class Lines {
   std::size_t position_ = 0;
   std::size_t number_ = 0;
   bool after_carriage_return_ = false;
+  bool ended_abruptly_ = false;
   bool told_of_code_page_ = false;
 };
 

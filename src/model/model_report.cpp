@@ -209,10 +209,10 @@ void add_to_chart(Chart& chart, const PlanOnDevice& p) {
 /// Calls `use` with each device and its scenario.
 template <class Use>
 void for_each_device(const Transformer& model, const ModelOptions& options, Use use) {
-  if (options.place.devices.empty()) refuse("device: none is named; pass one with -d, such as -d h100-sxm");
-  require_distinct_ids(options.place.devices);
-  for (const Device& device : options.place.devices)
-    use(device, scenario_on(device, model, options), PredictOptions{options.place.wiring, options.place.calibration});
+  if (options.report.devices.empty()) refuse("device: none is named; pass one with -d, such as -d h100-sxm");
+  require_distinct_ids(options.report.devices);
+  for (const Device& device : options.report.devices)
+    use(device, scenario_on(device, model, options), PredictOptions{options.report.wiring, options.report.calibration});
 }
 
 }  // namespace

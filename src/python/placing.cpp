@@ -4,10 +4,10 @@
 #include <roofline/fit.hpp>
 #include <roofline/hints.hpp>
 
-#include "fit/calibration_file.hpp"
 #include "input/enums.hpp"
 #include "input/network.hpp"
 #include "python/bindings.hpp"
+#include "report/stored.hpp"
 
 namespace roofline::python {
 namespace {
@@ -28,10 +28,10 @@ nb::class_<T> record(nb::module_& module, const char* name, const char* help) {
 
 DType dtype_from(nb::handle dtype) { return detail::parse_dtype(nb::str(dtype).c_str()); }
 
-/// Differs where the devices or the calibration do.
-std::size_t fingerprint(const PlaceOptions& on) {
-  const std::string text = to_string(unwrap(report_devices(on.devices)), {Format::json});
-  return std::hash<std::string>()(text + detail::calibration_json(on.calibration));
+/// Differs where the device or the calibration does.
+std::size_t fingerprint(const ReportOptions& on) {
+  return std::hash<std::string>()(detail::device_file(on.devices.at(0), {}).text +
+                                  detail::calibration_file(on.calibration, {}).text);
 }
 
 void bind_devices(nb::module_& module) {
@@ -58,14 +58,14 @@ void bind_devices(nb::module_& module) {
             new (self) Calibration(unwrap(read_calibration(file)));
           },
           "file"_a);
-  nb::class_<PlaceOptions>(module, "PlaceOptions")
+  nb::class_<ReportOptions>(module, "ReportOptions")
       .def(
           "__init__",
-          [](PlaceOptions* self, std::vector<Device> devices, std::optional<Calibration> calibration, int gpus_per_node,
-             const std::string& network) {
+          [](ReportOptions* self, std::vector<Device> devices, std::optional<Calibration> calibration,
+             int gpus_per_node, const std::string& network) {
             const Network between =
                 network.empty() ? Network() : detail::at("network", [&] { return detail::parse_network(network); });
-            new (self) PlaceOptions{
+            new (self) ReportOptions{
                 std::move(devices), warn, std::move(calibration).value_or(Calibration()), {gpus_per_node, between}};
           },
           "devices"_a, "calibration"_a.none(), "gpus_per_node"_a, "network"_a)
@@ -146,13 +146,13 @@ void bind_placing(nb::module_& module) {
   bind_lists(module);
   module.def(
       "work", [](const Op& op) { return unwrap(work(op)); }, "op"_a, "An op's arithmetic and unavoidable traffic.");
-  module.def("place", [](const PlaceOptions& on, const ListedOp& listed) {
+  module.def("place", [](const ReportOptions& on, const ListedOp& listed) {
     return unwrap(place(Cluster{on.devices.at(0), on.wiring}, listed.op, listed.conditions));
   });
-  module.def("predict", [](const PlaceOptions& on, const ListedOp& listed) {
+  module.def("predict", [](const ReportOptions& on, const ListedOp& listed) {
     return unwrap(predict(Cluster{on.devices.at(0), on.wiring}, listed.op, listed.conditions, on.calibration));
   });
-  module.def("hints", [](const PlaceOptions& on, const std::vector<ListedOp>& ops, bool keep_intermediates) {
+  module.def("hints", [](const ReportOptions& on, const std::vector<ListedOp>& ops, bool keep_intermediates) {
     return unwrap(hints(on.devices.at(0), ops, {{on.wiring, on.calibration}, keep_intermediates}));
   });
 }

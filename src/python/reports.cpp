@@ -22,7 +22,7 @@ std::vector<Trace> traces_at(const std::vector<Path>& files) {
   return unwrap(read_traces({files.begin(), files.end()}, {warn, heed_ctrl_c}));
 }
 
-Report report_on_model(const PlaceOptions& on, const Path& config, std::map<std::string, std::int64_t> sizes,
+Report report_on_model(const ReportOptions& on, const Path& config, std::map<std::string, std::int64_t> sizes,
                        const std::map<std::string, std::string>& choices, std::map<std::string, double> prices) {
   const auto chosen = [&](const char* name, auto parse) {
     using Choice = std::optional<decltype(parse(""))>;
@@ -94,18 +94,18 @@ void bind_reports(nb::module_& module) {
   module.def("report_devices", [](const std::vector<Device>& devices, const std::map<std::string, double>& prices) {
     return devices.empty() ? report_catalog() : unwrap(report_devices(devices, prices));
   });
-  module.def("report_ops", [](const PlaceOptions& on, const std::vector<ListedOp>& ops) {
+  module.def("report_ops", [](const ReportOptions& on, const std::vector<ListedOp>& ops) {
     std::vector<OpRow> rows;
     rows.reserve(ops.size());
     for (const ListedOp& listed : ops) rows.push_back({listed.op, listed.name, listed.count, {}, listed.conditions});
     return unwrap(report_ops(rows, on));
   });
-  module.def("report_op_file", [](const PlaceOptions& on, const Path& file) {
+  module.def("report_op_file", [](const ReportOptions& on, const Path& file) {
     return unwrap(report_ops(unwrap(read_ops(file, {.warn = warn})), on));
   });
   module.def("report_model", report_on_model);
   module.def("report_traces",
-             [](const PlaceOptions& on, const std::vector<Path>& files, const std::vector<Path>& baseline) {
+             [](const ReportOptions& on, const std::vector<Path>& files, const std::vector<Path>& baseline) {
                const std::vector<Trace> ranks = traces_at(files);
                return unwrap(report_traces(ranks, on, traces_at(baseline))).report;
              });

@@ -143,7 +143,7 @@ class Schema {
 };
 
 /// An op of which nothing is known costs one launch.
-Op op_of(const PlaceOptions& on, TorchCall call) {
+Op op_of(const ReportOptions& on, TorchCall call) {
   const std::optional<detail::MappedOp> mapped = detail::map_live_call({std::move(call)}, on.devices.at(0));
   return mapped ? mapped->op : Op(Copy{1, 1, DType::fp32});
 }
@@ -158,7 +158,7 @@ void bind_torch_calls(nb::module_& module) {
       .def_prop_ro("name", &Schema::name)
       .def_prop_ro("is_free", &Schema::is_free)
       .def("call", &Schema::call, "args"_a, "kwargs"_a, "result"_a.none(), "tf32"_a, "module"_a)
-      .def("predicted_us", [](const Schema& schema, const PlaceOptions& on, const nb::tuple& args,
+      .def("predicted_us", [](const Schema& schema, const ReportOptions& on, const nb::tuple& args,
                               const nb::dict& kwargs, nb::handle node, const nb::callable& may_use_tf32) {
         if (schema.is_free()) return 0.0;
         TorchCall call = schema.call(args, kwargs, node, false, "");
@@ -167,10 +167,10 @@ void bind_torch_calls(nb::module_& module) {
         const Op op = op_of(on, std::move(call));
         return in_us(unwrap(predict(on.devices.at(0), op, {}, on.calibration)).time);
       });
-  module.def("report_torch_calls", [](const PlaceOptions& on, const std::vector<TorchCall>& calls) {
+  module.def("report_torch_calls", [](const ReportOptions& on, const std::vector<TorchCall>& calls) {
     return unwrap(report_torch_calls(calls, on));
   });
-  module.def("choose_recomputation", [](const PlaceOptions& on,
+  module.def("choose_recomputation", [](const ReportOptions& on,
                                         const std::vector<std::pair<TorchCall, double>>& results, double budget) {
     std::vector<Activation> activations;
     activations.reserve(results.size());

@@ -244,7 +244,7 @@ namespace roofline {
 Report report_catalog() {
   std::vector<Device> devices;
   for (const Device* device : catalog()) devices.push_back(*device);
-  Section section = detail::DeviceColumns(Layout::list, nullptr, {}).spec().filled(devices);
+  detail::Section section = detail::DeviceColumns(detail::Layout::list, nullptr, {}).spec().filled(devices);
   section.notes = {"Peaks are dense. `roofline devices NAME` shows one device in full."};
   return {{section}};
 }

@@ -22,7 +22,7 @@ std::vector<Section> hint_sections(std::vector<ReportedHint> hints, Chart& chart
 /// Finds the hints for a list that is never all in memory, a stretch at a time, and keeps the best.
 class HintFinder {
  public:
-  explicit HintFinder(const PlaceOptions& options) : options_{{options.wiring, options.calibration}} {}
+  explicit HintFinder(const ReportOptions& options) : options_{{options.wiring, options.calibration}} {}
 
   /// Takes each entry of the `ops` section in turn. Its device must outlive this object.
   void see(const PlacedOp& placed);

@@ -13,6 +13,7 @@ struct Total {
   std::string device;
   double ops = 0;
   Flops flops{};
+  Flops matmul_flops{};
   Bytes bytes{};
   Seconds floor{};
   Seconds compute_bound{};
@@ -29,6 +30,7 @@ class Totals {
     const double count = p.row.count;
     total.ops += count;
     total.flops += count * p.placement.flops;
+    total.matmul_flops += count * p.work.matmul_flops();
     total.bytes += count * p.placement.bytes;
     total.floor += count * p.placement.floor;
     total.predicted += count * p.prediction.time;
@@ -41,6 +43,7 @@ class Totals {
     spec.add({"device", "total on", Unit::plain, Shown::always}, [](const Total& t) { return t.device; });
     spec.add({"count", "ops", Unit::plain, Shown::always}, [](const Total& t) { return t.ops; });
     spec.add({"flops", "FLOPs", Unit::flops, Shown::always}, [](const Total& t) { return t.flops.value(); });
+    spec.add({"matmul_flops"}, [](const Total& t) { return t.matmul_flops.value(); });
     spec.add({"bytes", "bytes", Unit::bytes, Shown::always}, [](const Total& t) { return t.bytes.value(); });
     spec.add({"floor_us", "floor", Unit::us, Shown::always}, [](const Total& t) { return in_us(t.floor); });
     spec.add({"predicted_us", "predicted", Unit::us, Shown::always}, [](const Total& t) { return in_us(t.predicted); });
@@ -74,7 +77,7 @@ class RoofWatch {
 };
 
 /// Without a `chart`, no row is kept.
-std::size_t write_placed(Writer& writer, OpSource& source, const PlaceOptions& options, Layout layout, Format format,
+std::size_t write_placed(Writer& writer, OpSource& source, const ReportOptions& options, Layout layout, Format format,
                          Chart* chart = nullptr) {
   const bool for_people = format == Format::table || format == Format::markdown;
   RowPlacer placer(options);
@@ -104,7 +107,7 @@ std::size_t write_placed(Writer& writer, OpSource& source, const PlaceOptions& o
   return rows;
 }
 
-Report record_placed(std::vector<OpRow> rows, const PlaceOptions& options, Layout layout) {
+Report record_placed(std::vector<OpRow> rows, const ReportOptions& options, Layout layout) {
   Recorder recorder;
   const std::size_t rows_placed =
       write_placed(recorder, *rows_in_memory(std::move(rows)), options, layout, Format::table, &recorder.report.chart);
@@ -117,9 +120,9 @@ Report record_placed(std::vector<OpRow> rows, const PlaceOptions& options, Layou
 
 namespace roofline {
 
-Result<Report> report_op(const OpRow& row, const PlaceOptions& options) {
+Result<Report> report_op(const OpRow& row, const ReportOptions& options) {
   return detail::as_result([&] {
-    Report report = detail::record_placed({row}, options, Layout::sheet);
+    Report report = detail::record_placed({row}, options, detail::Layout::sheet);
     report.sections.front().title =
         fmt::format("{} {}", row.op.kind(), detail::describe_shape(detail::as_written(row.op)));
     detail::name_chart(report.chart, report.sections.front().title);
@@ -127,18 +130,18 @@ Result<Report> report_op(const OpRow& row, const PlaceOptions& options) {
   });
 }
 
-Result<Report> report_ops(const std::vector<OpRow>& rows, const PlaceOptions& options) {
-  return detail::as_result([&] { return detail::record_placed(rows, options, Layout::list); });
+Result<Report> report_ops(const std::vector<OpRow>& rows, const ReportOptions& options) {
+  return detail::as_result([&] { return detail::record_placed(rows, options, detail::Layout::list); });
 }
 
-Result<std::size_t> write_ops(std::ostream& out, const Style& style, const Input& input, const PlaceOptions& options,
+Result<std::size_t> write_ops(std::ostream& out, const Style& style, const Input& input, const ReportOptions& options,
                               DecimalMark decimal_mark) {
   return detail::as_result([&] {
     detail::Output output(out);
     const auto writer = detail::make_writer(output, style);
     const auto source = detail::open_ops(input, {decimal_mark, options.warn});
 
-    const std::size_t rows = detail::write_placed(*writer, *source, options, Layout::list, style.format);
+    const std::size_t rows = detail::write_placed(*writer, *source, options, detail::Layout::list, style.format);
     writer->finish();
     output.flush();
     return rows;

@@ -12,7 +12,7 @@ void require_distinct_ids(const std::vector<Device>& devices) {
   }
 }
 
-RowPlacer::RowPlacer(const PlaceOptions& options) : options_(options) { require_distinct_ids(options.devices); }
+RowPlacer::RowPlacer(const ReportOptions& options) : options_(options) { require_distinct_ids(options.devices); }
 
 /// The caller's devices come first, so that our own output can name a device that came from a file.
 const Device& RowPlacer::named_device(const std::string& name) {

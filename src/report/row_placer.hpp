@@ -15,7 +15,7 @@ void require_distinct_ids(const std::vector<Device>& devices);
 /// Finds the devices that a row is meant for, and places it on them.
 class RowPlacer {
  public:
-  explicit RowPlacer(const PlaceOptions& options);
+  explicit RowPlacer(const ReportOptions& options);
 
   /// The results refer to the row and to this object.
   std::vector<PlacedOp> place_on_devices(const OpRow& row);
@@ -26,7 +26,7 @@ class RowPlacer {
   void point_out_assumed_wiring(const Device& device, const Op& op);
   PlacedOp place_on(const Device& device, const OpRow& row);
 
-  const PlaceOptions& options_;
+  const ReportOptions& options_;
   std::map<std::string, Device> named_;
   std::map<const Device*, EstimatedRoofs> estimated_;
   std::set<std::string, std::less<>> told_of_dtype_;

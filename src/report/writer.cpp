@@ -1,5 +1,6 @@
 #include "report/writer.hpp"
 
+#include <cerrno>
 #include <sstream>
 
 #include "failure.hpp"
@@ -13,9 +14,12 @@ void Writer::write(const Section& section) {
 }
 
 void Output::flush() {
+  errno = 0;
   stream_.write(text.data(), static_cast<std::streamsize>(text.size())).flush();
   text.clear();
-  if (!stream_) throw Failure(ErrorCode::write_failed, "the output could not be written");
+  if (stream_) return;
+  throw Failure(ErrorCode::write_failed,
+                "the output could not be written" + (errno != 0 ? ": " + std::generic_category().message(errno) : ""));
 }
 
 std::unique_ptr<Writer> make_writer(Output& out, const Style& style) {
@@ -36,7 +40,7 @@ std::string to_string(const Report& report, const Style& style) {
   std::ostringstream text;
   detail::Output out(text);
   const auto writer = detail::make_writer(out, style);
-  for (const Section& section : report.sections) writer->write(section);
+  for (const detail::Section& section : report.sections) writer->write(section);
   writer->finish();
   out.flush();
   return std::move(text).str();

@@ -1,7 +1,10 @@
 #include "text/whole_file.hpp"
 
+#include <unistd.h>
+
 #include <cerrno>
-#include <fstream>
+#include <cstdio>
+#include <deque>
 #include <random>
 
 #include "failure.hpp"
@@ -10,34 +13,88 @@
 namespace roofline::detail {
 namespace {
 
-std::error_code write_directly(const std::filesystem::path& path, std::string_view text) {
-  errno = 0;
-  std::ofstream file(path, std::ios::binary);
-  file.write(text.data(), static_cast<std::streamsize>(text.size()));
-  file.close();
-  return file ? std::error_code() : std::error_code(errno != 0 ? errno : EIO, std::generic_category());
+namespace fs = std::filesystem;
+
+std::error_code last_error() { return {errno != 0 ? errno : EIO, std::generic_category()}; }
+
+void check_written(const fs::path& path, std::error_code error) {
+  if (!error) return;
+  throw Failure(ErrorCode::write_failed,
+                fmt::format("{}: cannot be written: {}", printable(path.string()), error.message()));
 }
+
+/// Some file systems report a full disk only when asked to sync.
+std::error_code write_directly(const fs::path& path, std::string_view text, bool sync) {
+  errno = 0;
+  std::FILE* file = std::fopen(path.c_str(), "wb");
+  if (file == nullptr) return last_error();
+  const bool is_written = std::fwrite(text.data(), 1, text.size(), file) == text.size() && std::fflush(file) == 0 &&
+                          (!sync || fsync(fileno(file)) == 0 || errno == EINVAL);
+  const std::error_code error = is_written ? std::error_code() : last_error();
+  return std::fclose(file) != 0 && !error ? last_error() : error;
+}
+
+/// Through any link.
+fs::path target_of(const fs::path& path) {
+  std::error_code absent;
+  const fs::path target = fs::canonical(path, absent);
+  return absent ? path : target;
+}
+
+/// A device or a pipe must not be replaced.
+bool is_stream(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_other(fs::status(path, ignored));
+}
+
+/// A file beside its target, which is removed unless it has taken the target's place.
+class Draft {
+ public:
+  explicit Draft(const fs::path& path)
+      : target_(target_of(path)),
+        own_(target_.parent_path() / fmt::format(".roofline-{:08x}.tmp", std::random_device()())) {}
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    std::error_code ignored;
+    fs::remove(own_, ignored);
+  }
+
+  void write(std::string_view text) const {
+    check_written(target_, write_directly(own_, text, true));
+    std::error_code ignored;
+    const fs::file_status old = fs::status(target_, ignored);
+    if (fs::exists(old)) fs::permissions(own_, old.permissions(), ignored);
+  }
+
+  void replace_target() const {
+    std::error_code error;
+    fs::rename(own_, target_, error);
+    check_written(target_, error);
+  }
+
+ private:
+  fs::path target_;
+  fs::path own_;
+};
 
 }  // namespace
 
-void write_whole_file(const std::filesystem::path& path, std::string_view text) {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  const fs::file_status old = fs::status(path, error);
-  if (fs::exists(old) && !fs::is_regular_file(old)) {
-    error = write_directly(path, text);  // a device or a pipe must not be replaced
-  } else {
-    const fs::path target = fs::exists(old) ? fs::canonical(path, error) : path;  // through any link
-    const fs::path draft = fmt::format("{}.{:08x}.tmp", target.string(), std::random_device()());
-    std::error_code ignored;
-    error = write_directly(draft, text);
-    if (!error && fs::exists(old)) fs::permissions(draft, old.permissions(), ignored);
-    if (!error) fs::rename(draft, target, error);
-    if (error) fs::remove(draft, ignored);
+void require_writable(const fs::path& path) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) check_written(path, std::make_error_code(std::errc::is_a_directory));
+  if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) check_written(path, last_error());
+  const fs::path folder = target_of(path).parent_path() / ".";
+  if (!is_stream(path) && access(folder.c_str(), W_OK) != 0) check_written(path, last_error());
+}
+
+void write_whole_files(const std::vector<FileText>& files) {
+  std::deque<Draft> drafts;
+  for (const auto& [path, text] : files) {
+    require_writable(path);
+    is_stream(path) ? check_written(path, write_directly(path, text, false)) : drafts.emplace_back(path).write(text);
   }
-  if (error)
-    throw Failure(ErrorCode::write_failed,
-                  fmt::format("{}: cannot be written: {}", printable(path.string()), error.message()));
+  for (const Draft& draft : drafts) draft.replace_target();
 }
 
 }  // namespace roofline::detail

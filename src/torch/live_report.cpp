@@ -73,7 +73,7 @@ SectionSpec<LiveTotal> total_columns(Section section, const char* name_key) {
 /// The calls are also gathered as a trace whose times are the predicted ones, so that they get a trace's hints.
 class LiveReport {
  public:
-  LiveReport(const std::vector<TorchCall>& calls, const PlaceOptions& options)
+  LiveReport(const std::vector<TorchCall>& calls, const ReportOptions& options)
       : options_(options), placer_(options), whole_{std::string(options.devices.front().id.view())} {
     rows_.reserve(calls.size());  // placed ops refer to their rows
     for (const TorchCall& call : calls) {
@@ -205,7 +205,7 @@ class LiveReport {
     return std::move(diagnosis.hints);
   }
 
-  const PlaceOptions& options_;
+  const ReportOptions& options_;
   RowPlacer placer_;
   std::vector<OpRow> rows_;
   std::vector<LiveCall> calls_;
@@ -224,7 +224,7 @@ class LiveReport {
 
 namespace roofline {
 
-Result<Report> report_torch_calls(const std::vector<TorchCall>& calls, const PlaceOptions& options) {
+Result<Report> report_torch_calls(const std::vector<TorchCall>& calls, const ReportOptions& options) {
   return detail::as_result([&] {
     if (options.devices.size() != 1) detail::refuse("device: one is needed, but {} were given", options.devices.size());
     return detail::LiveReport(calls, options).build();

@@ -14,7 +14,7 @@ constexpr double least_hint_share = 0.002;  // of the kernel time
 
 class Doctor {
  public:
-  Doctor(const Trace& trace, const Device& device, const PlaceOptions& options, std::vector<Finding>& findings)
+  Doctor(const Trace& trace, const Device& device, const ReportOptions& options, std::vector<Finding>& findings)
       : trace_(trace), device_(device), options_{{options.wiring, options.calibration}}, findings_(findings) {
     options_.keep_intermediates = std::ranges::any_of(
         trace.ops, [](const TracedOp& op) { return op.name.find("backward") != std::string::npos; });
@@ -261,7 +261,7 @@ Seconds launch_gaps_of(const Trace& trace) {
                          [](Seconds sum, const TracedOp& op) { return sum + op.launch_gaps; });
 }
 
-Diagnosis diagnose(const Trace& trace, const std::optional<Device>& device, const PlaceOptions& options) {
+Diagnosis diagnose(const Trace& trace, const std::optional<Device>& device, const ReportOptions& options) {
   std::vector<Finding> findings;
   for (const TracedOp& op : trace.ops) findings.push_back({op});
   const std::vector<Hint> found = device ? Doctor(trace, *device, options, findings).examine() : std::vector<Hint>();

@@ -31,7 +31,7 @@ struct Diagnosis {
 /// The ranks as one trace, with the same ops joined.
 Trace summed(const std::vector<Trace>& ranks);
 
-Diagnosis diagnose(const Trace& trace, const std::optional<Device>& device, const PlaceOptions& options);
+Diagnosis diagnose(const Trace& trace, const std::optional<Device>& device, const ReportOptions& options);
 
 /// Without the namespace that nearly all ops or kernels have.
 std::string_view short_name(std::string_view name);

@@ -13,7 +13,7 @@ namespace roofline::detail {
 namespace {
 
 constexpr std::size_t window_bytes = 1 << 18;
-constexpr std::size_t largest_event_bytes = 1 << 28;
+constexpr std::size_t largest_event_bytes = 1 << 25;
 
 std::optional<double> real_number(std::string_view text) {
   double number = 0;
@@ -89,7 +89,8 @@ class EventReader {
   Events read() && {
     refill();
     if (window_.starts_with("\xEF\xBB\xBF")) json_.at += 3;
-    if (trim(window_).empty() && is_at_end_) refuse("the file is empty");
+    if (is_at_end_ && std::string_view(json_.at, json_.end).find_first_not_of(" \n\r\t") == std::string_view::npos)
+      refuse("the file is empty");
     if (step([&] { return json_.peek(); }) == '[') {  // as in 2020
       read_event_list();
     } else {
@@ -129,8 +130,8 @@ class EventReader {
     bytes_before_ += done;
     window_.erase(0, done);
     const std::size_t kept = window_.size();
-    if (kept >= largest_event_bytes) refuse("{}: a single value is larger than 256 MiB", position_of(window_.data()));
-    window_.resize(std::max(window_bytes, 2 * kept));
+    if (kept >= largest_event_bytes) refuse("{}: a single value is larger than 32 MiB", position_of(window_.data()));
+    window_.resize(std::clamp(2 * kept, window_bytes, largest_event_bytes));
     const std::size_t got = source_.read(std::span(window_).subspan(kept));
     is_at_end_ = kept + got < window_.size();
     window_.resize(kept + got);

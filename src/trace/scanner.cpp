@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
+
 #include <charconv>
 
 namespace roofline::detail {
@@ -12,6 +12,8 @@ namespace {
 
 constexpr int deepest_value = 64;
 constexpr std::string_view escape_letters = "\"\\/bfnrt";
+
+constexpr bool is_letter(std::size_t c) { return (c | 0x20U) >= 'a' && (c | 0x20U) <= 'z'; }
 
 template <class Holds>
 constexpr std::array<bool, 256> byte_table(Holds holds) {
@@ -21,9 +23,8 @@ constexpr std::array<bool, 256> byte_table(Holds holds) {
 }
 
 constexpr auto is_plain_text = byte_table([](std::size_t c) { return c >= 0x20 && c != '"' && c != '\\'; });
-constexpr auto is_in_word = byte_table([](std::size_t c) {
-  return (c >= '0' && c <= '9') || ((c | 0x20U) >= 'a' && (c | 0x20U) <= 'z') || c == '.' || c == '-' || c == '+';
-});
+constexpr auto is_in_word = byte_table(
+    [](std::size_t c) { return (c >= '0' && c <= '9') || is_letter(c) || c == '.' || c == '-' || c == '+'; });
 
 /// The code unit of "\uXXXX" at the start of the text; -1 if it starts otherwise.
 int code_unit(std::string_view text) {
@@ -56,8 +57,7 @@ bool Scanner::ends_name(const char* quote) const {
 /// After an escaped quote, valid JSON cannot go on like this, so the backslash was a raw one.
 bool Scanner::has_member_after(const char* quote) const {
   Scanner ahead({quote + 1, end});
-  return ahead.take(',') && ahead.take('"') && std::isalpha(static_cast<unsigned char>(ahead.peek())) != 0 &&
-         ends_name(quote);
+  return ahead.take(',') && ahead.take('"') && is_letter(static_cast<unsigned char>(ahead.peek())) && ends_name(quote);
 }
 
 std::string_view Scanner::string(bool is_name) {

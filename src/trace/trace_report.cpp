@@ -143,7 +143,7 @@ Section where_the_time_went(const Trace& trace, std::string title) {
 
 namespace roofline {
 
-Result<TraceReport> report_traces(const std::vector<Trace>& ranks, const PlaceOptions& options,
+Result<TraceReport> report_traces(const std::vector<Trace>& ranks, const ReportOptions& options,
                                   const std::vector<Trace>& baseline) {
   using namespace detail;
   return as_result([&] {

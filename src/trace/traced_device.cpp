@@ -55,7 +55,7 @@ std::pair<Products, bool> products_for(const TracedDevice& said) {
 
 }  // namespace
 
-std::optional<Device> device_of_traces(const std::vector<Trace>& ranks, const PlaceOptions& options) {
+std::optional<Device> device_of_traces(const std::vector<Trace>& ranks, const ReportOptions& options) {
   if (options.devices.size() > 1)
     refuse("-d: a trace comes from one device, but {} were given", options.devices.size());
   const TracedDevice& said = ranks.front().device;

@@ -6,6 +6,6 @@ namespace roofline::detail {
 
 /// The device that the ranks ran on: by its name, else by its properties, else the one given. A given
 /// device that is no catalog entry, such as a measured one, always wins.
-std::optional<Device> device_of_traces(const std::vector<Trace>& ranks, const PlaceOptions& options);
+std::optional<Device> device_of_traces(const std::vector<Trace>& ranks, const ReportOptions& options);
 
 }  // namespace roofline::detail

@@ -108,7 +108,7 @@ class Step {
     const std::int64_t ranks = replicas(s_);
     if (ranks == 1) return;
     Wiring wiring = wiring_;
-    wiring.devices_per_node = static_cast<int>(std::max<std::int64_t>(wiring.devices_per_node / s_.tensor_parallel, 1));
+    wiring.gpus_per_node = static_cast<int>(std::max<std::int64_t>(wiring.gpus_per_node / s_.tensor_parallel, 1));
     const double messages = stage_share(m_, s_) * real(m_.layers) + 1;
     const std::int64_t bytes = whole(stage_weights(pass_, m_, s_, Part::head).weights.value() / messages);
     const DType dtype = base_dtype(device_, s_.dtype);
@@ -144,7 +144,7 @@ class Step {
 
   /// The first micro-step must pass the other stages before this one starts, and the last one after it ends.
   void fill_pipeline() {
-    const bool crosses_nodes = s_.gpus > wiring_.devices_per_node;
+    const bool crosses_nodes = s_.gpus > wiring_.gpus_per_node;
     const Bandwidth link = crosses_nodes ? wiring_.network.per_device : peer_bandwidth(device_);
     if (!is_known(link) && !error)
       error = fail(ErrorCode::unsupported, "pipeline_parallel: ", device_.id, " has no known link");

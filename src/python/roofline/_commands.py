@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from roofline import _core
 from roofline._core import ListedOp, Op
-from roofline._placing import DeviceLike, Options, Path, find_device, find_devices, listed, place_options
+from roofline._placing import DeviceLike, Options, Path, find_device, find_devices, listed, report_options
 from roofline._report import Report
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def report_ops(
     **options: Unpack[Options],
 ) -> Report:
     """Places and predicts ops, or those of a CSV or JSON file, on one or several devices."""
-    on = place_options(device, options)
+    on = report_options(device, options)
     if isinstance(ops, str | os.PathLike):
         return Report(_core.report_op_file(on, *_existing(ops)))
     return Report(_core.report_ops(on, listed(ops)))
@@ -82,7 +82,7 @@ def report_model(
     }
     dtypes = {"dtype": dtype, "weight_dtype": weight_dtype, "kv_dtype": kv_dtype}
     choices = {"phase": phase, "recompute": recompute} | {k: str(v) for k, v in dtypes.items() if v is not None}
-    return Report(_core.report_model(place_options(devices, options), config, sizes, choices, _by_id(prices, devices)))
+    return Report(_core.report_model(report_options(devices, options), config, sizes, choices, _by_id(prices, devices)))
 
 
 def report_traces(
@@ -93,7 +93,7 @@ def report_traces(
     **options: Unpack[Options],
 ) -> Report:
     """Where PyTorch profiler traces, or a folder of ranks, spent their time, and what to fix first."""
-    return Report(_core.report_traces(place_options(device, options), _existing(files), _existing(baseline)))
+    return Report(_core.report_traces(report_options(device, options), _existing(files), _existing(baseline)))
 
 
 def report_counters(file: Path, device: DeviceLike | None = None) -> Report:

@@ -37,13 +37,13 @@ def find_devices(names: DeviceLike | Iterable[DeviceLike] | None) -> list[Device
     return [find_device(name) for name in names or ()]
 
 
-def place_options(devices: DeviceLike | Iterable[DeviceLike] | None, options: Options) -> _core.PlaceOptions:
+def report_options(devices: DeviceLike | Iterable[DeviceLike] | None, options: Options) -> _core.ReportOptions:
     for name in options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {name!r}")
     calibration = options.get("calibration")
     if calibration is not None and not isinstance(calibration, Calibration):
         calibration = Calibration(calibration)
-    return _core.PlaceOptions(
+    return _core.ReportOptions(
         find_devices(devices), calibration, options.get("gpus_per_node", 0), options.get("network", "")
     )
 
@@ -56,18 +56,18 @@ def place(
     device: DeviceLike, op: Op, *, cache: str = "cold", measured_us: float | None = None, **options: Unpack[Options]
 ) -> Placement:
     """The op's bound, and the least time that it can take."""
-    return _core.place(place_options([device], options), ListedOp(op, cache=cache, measured_us=measured_us))
+    return _core.place(report_options([device], options), ListedOp(op, cache=cache, measured_us=measured_us))
 
 
 def predict(
     device: DeviceLike, op: Op, *, timing: str = "kernel", cache: str = "cold", **options: Unpack[Options]
 ) -> Prediction:
     """The time that a good library kernel really takes."""
-    return _core.predict(place_options([device], options), ListedOp(op, timing=timing, cache=cache))
+    return _core.predict(report_options([device], options), ListedOp(op, timing=timing, cache=cache))
 
 
 def hints(
     device: DeviceLike, ops: Iterable[Op | ListedOp], *, keep_intermediates: bool = False, **options: Unpack[Options]
 ) -> list[Hint]:
     """What to change in ops that run in this order, most time saved first. Training must `keep_intermediates`."""
-    return _core.hints(place_options([device], options), listed(ops), keep_intermediates)
+    return _core.hints(report_options([device], options), listed(ops), keep_intermediates)

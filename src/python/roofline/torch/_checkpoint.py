@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import CheckpointPolicy, create_selective_checkpoint_contexts
 
 from roofline import _core
-from roofline._placing import DeviceLike, Options, place_options
+from roofline._placing import DeviceLike, Options, report_options
 from roofline.torch._calls import describe, schema_of, tensors_in
 from roofline.torch._state import split_inputs, state_kept
 
@@ -83,7 +83,7 @@ def checkpoint_policy(
     It keeps those results, of at most `budget_bytes` for each call, that would take longest to compute again on
     `device`. `function` runs once to show its ops, so give it the dtypes, device and autocast of the real run.
     """
-    on = place_options([device], options)
+    on = report_options([device], options)
     args, kwargs = split_inputs(args, kwargs)
     candidates = _Candidates()
     hooks = torch.autograd.graph.saved_tensors_hooks(candidates.note_saved, lambda nothing: nothing)

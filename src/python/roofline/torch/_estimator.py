@@ -9,7 +9,7 @@ from torch._inductor.custom_graph_pass import CustomRuntimeEstimator
 from torch._ops import OpOverload
 
 from roofline import _core
-from roofline._placing import DeviceLike, Options, place_options
+from roofline._placing import DeviceLike, Options, report_options
 from roofline.torch._calls import may_use_tf32, schema_of
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class RuntimeEstimator(CustomRuntimeEstimator):
     """
 
     def __init__(self, device: DeviceLike, **options: Unpack[Options]) -> None:
-        self._on = place_options([device], options)
+        self._on = report_options([device], options)
 
     def __call__(self, node: torch.fx.Node) -> float:
         """In milliseconds, as PyTorch's own timings are; 0 for a view, and for what is no op."""

@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, is_traceable_wrapper
 from torch.utils._pytree import tree_map_only
 
 from roofline import _core
-from roofline._placing import DeviceLike, Options, place_options
+from roofline._placing import DeviceLike, Options, report_options
 from roofline._report import Report
 from roofline.torch._calls import describe, schema_of, tensors_in
 from roofline.torch._fused import CALLERS, KERNELS
@@ -107,7 +107,7 @@ class Recorder:
     """
 
     def __init__(self, device: DeviceLike, **options: Unpack[Options]) -> None:
-        self._on = place_options([device], options)
+        self._on = report_options([device], options)
         self._scopes = Scopes()
         self._ops = _Ops(self._scopes)
         self._open = contextlib.ExitStack()

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace roofline {
+namespace roofline::detail {
 
 /// One op or kernel. Its counts and times are those of one run.
 struct ChartPoint {
@@ -37,4 +37,4 @@ struct Chart {
   std::vector<ChartBars> bars{};
 };
 
-}  // namespace roofline
+}  // namespace roofline::detail

@@ -1,0 +1,7 @@
+foreach(reader IN ITEMS ops device calibration config trace counters)
+  add_executable(fuzz_${reader} fuzzer.cpp)
+  target_compile_definitions(fuzz_${reader} PRIVATE ROOFLINE_READER="${reader}")
+  target_link_libraries(fuzz_${reader} PRIVATE roofline::analysis -fsanitize=fuzzer)
+  roofline_own_target(fuzz_${reader})
+  roofline_use_json(fuzz_${reader})
+endforeach()
