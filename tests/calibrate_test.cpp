@@ -41,7 +41,8 @@ TEST_F(Calibrate, LearnsANewArchitectureAndLeavesTheOthers) {
 
   EXPECT_EQ(predict(devices::mi355x, unseen, {}, fit.calibration)->time, predict(devices::mi355x, unseen)->time);
 
-  ASSERT_EQ(*write_calibration(fit.calibration, folder / "mine.json"), 1U);
+  ASSERT_TRUE(write_calibration(fit.calibration, folder / "mine.json"));
+  EXPECT_EQ(nlohmann::json::parse(contents_of(folder / "mine.json"))["calibration"].size(), 1U);
   const Prediction reread = *predict(device, unseen, {}, *read_calibration(folder / "mine.json"));
   EXPECT_EQ(std::tuple(reread.time, reread.low, reread.high, reread.calibrated),
             std::tuple(p.time, p.low, p.high, true));

@@ -34,6 +34,15 @@ TEST_F(Docs, CommandsRun) {
   }
 }
 
+TEST_F(Docs, CommandsForAGpuGetAsFarAsLookingForOne) {
+  for (const std::string& block : doc_blocks("console")) {
+    for (const std::string& line : lines_of(block)) {
+      if (!line.starts_with("roofline ")) continue;  // the GPU tests themselves
+      EXPECT_EQ(run("CUDA_VISIBLE_DEVICES=-1 " + line).exit_code, 3) << line;
+    }
+  }
+}
+
 TEST_F(Docs, DeviceFilesLoad) {
   for (const std::string& block : doc_blocks("json")) {
     std::ofstream(folder / "device.json") << block;
