@@ -30,8 +30,9 @@ TEST_P(EveryReader, RefusesABrokenFileByNameAndCause) {
   const std::vector<std::pair<std::string, const char*>> cases{
       {"", "empty"},
       {" \n\n", "empty"},
-      {contents_of(ROOFLINE_CLI).substr(0, 100'000), "binary|expected a trace"},
-      {sample.substr(0, sample.find(',', sample.size() / 2)), "end of input|ends in the middle|cut off"},
+      {contents_of(ROOFLINE_CLI).substr(0, 100'000), "binary"},
+      {sample.substr(0, sample.find(',', sample.size() / 2)), "ends in the middle|cut off"},
+      {is_json ? R"({"na)" : R"(ID,Kernel Name,op,m,n)", "ends in the middle|cut off"},
       {repeated(R"({"a":)", 100'000), is_json || GetParam().reader == std::string("ops") ? "nest" : "where a header"}};
   for (const auto& [bytes, cause] : cases) {
     std::ofstream(folder / name, std::ios::binary) << bytes;

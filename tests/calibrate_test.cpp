@@ -27,10 +27,10 @@ using Calibrate = Shell;
 
 TEST_F(Calibrate, LearnsANewArchitectureAndLeavesTheOthers) {
   const Device& device = devices::mi300x;
-  const Fit fit = *calibrate(invented_timings(device), {.report = {{device}}, .folds = 2});
+  const Fit fit = *calibrate(invented_timings(device), {.common = {{device}}, .folds = 2});
   const auto errors = as_json(fit.report)["families"][0];
-  EXPECT_GT(errors["error_before"], 0.15);
-  EXPECT_LT(errors["error_after"], 0.06);
+  EXPECT_GT(errors["before_error"], 0.15);
+  EXPECT_LT(errors["after_error"], 0.06);
 
   const Gemm unseen{.m = 4096, .n = 6144, .k = 5120};
   const Prediction p = *predict(device, unseen, {}, fit.calibration);
@@ -51,7 +51,7 @@ TEST_F(Calibrate, LearnsANewArchitectureAndLeavesTheOthers) {
 TEST_F(Calibrate, AnUnlistedArchitectureGoesByItsOwnName) {
   Device own = devices::ascend_910b;
   own.architecture = "my own, mark 2";
-  const Fit fit = *calibrate(invented_timings(own), {.report = {{own}}, .folds = 2});
+  const Fit fit = *calibrate(invented_timings(own), {.common = {{own}}, .folds = 2});
   EXPECT_TRUE(predict(own, Gemm{.m = 64, .n = 64, .k = 64}, {}, fit.calibration)->calibrated);
 }
 
@@ -63,7 +63,7 @@ TEST_F(Calibrate, ChangesOnlyTheCasesThatWereTimedAndKeepsEarlierFits) {
   const auto slower = [&](const Op& op) { return 1.5 * predict(h100, op)->time; };
   const auto fit_to = [&](const Op& op, const Calibration& start) {
     return calibrate({OpRow{.op = op, .conditions = {.measured = slower(op)}}},
-                     {.report = {.devices = {h100}, .calibration = start}})
+                     {.common = {.devices = {h100}, .calibration = start}})
         ->calibration;
   };
   const Calibration both = fit_to(backward(plain), fit_to(quantised, {}));
@@ -94,7 +94,7 @@ TEST_F(Calibrate, KeepsConstantsPhysicalWhateverTheTimings) {
   rows.resize(6);
   for (OpRow& row : rows) row.conditions.measured = us(0.001);
   Warnings warnings;
-  const Fit fit = *calibrate(rows, {.report = {{devices::l4}, warnings.sink()}});
+  const Fit fit = *calibrate(rows, {.common = {{devices::l4}, warnings.sink()}});
   EXPECT_THAT(warnings.all, testing::Contains(HasSubstr("too few rows")));
   EXPECT_THAT(warnings.all, testing::Contains(HasSubstr("faster than the floor")));
   EXPECT_THAT(warnings.all, testing::Contains(HasSubstr("the error goes from")));
@@ -105,11 +105,11 @@ TEST_F(Calibrate, KeepsConstantsPhysicalWhateverTheTimings) {
 }
 
 TEST_F(Calibrate, RefusesRowsThatItCannotUse) {
-  EXPECT_THAT(error_of(calibrate({OpRow{Relu{.rows = 1, .cols = 1}}}, {.report = {{devices::l4}}})),
+  EXPECT_THAT(error_of(calibrate({OpRow{Relu{.rows = 1, .cols = 1}}}, {.common = {{devices::l4}}})),
               HasSubstr("measured_us"));
-  EXPECT_THAT(error_of(calibrate(invented_timings(devices::l4), {.report = {{devices::l4, devices::a40}}})),
+  EXPECT_THAT(error_of(calibrate(invented_timings(devices::l4), {.common = {{devices::l4, devices::a40}}})),
               HasSubstr("one device"));
-  EXPECT_THAT(error_of(calibrate(invented_timings(devices::l4), {.report = {{devices::l4}}, .folds = 1})),
+  EXPECT_THAT(error_of(calibrate(invented_timings(devices::l4), {.common = {{devices::l4}}, .folds = 1})),
               HasSubstr("folds"));
 }
 

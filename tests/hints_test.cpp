@@ -132,8 +132,8 @@ TEST(Hints, EveryHintIsPricedByPredictAndRanked) {
       EXPECT_DOUBLE_EQ(hint.time_before.value(), before.value());
       EXPECT_DOUBLE_EQ(hint.time_after.value(), after.value());
       EXPECT_LT(after, before);
-      EXPECT_LE(hint.saving(), last_saving + us(0.001));
-      last_saving = hint.saving();
+      EXPECT_LE(hint.time_saved(), last_saving + us(0.001));
+      last_saving = hint.time_saved();
       ++seen;
     }
   }

@@ -50,7 +50,7 @@ TEST(Plan, TheKvCacheFollowsHeadsWindowsAndLatents) {
 
 TEST(Plan, DecodeReadsEachWeightThatItUsesOnce) {
   const auto traffic = [](const Plan& p) {
-    return in_gb(p.bandwidth_use * (p.time * bandwidth(devices::h100_sxm, Level::dram)));
+    return in_gb(p.bandwidth_share * (p.time * bandwidth(devices::h100_sxm, Level::dram)));
   };
   EXPECT_NEAR(traffic(planned("llama-3-8b", {.phase = Phase::decode, .seq = 1})), 2 * (8.03 - 0.525), 0.05);
   EXPECT_NEAR(traffic(planned("mixtral-8x7b", {.phase = Phase::decode, .seq = 1})), 2 * (12.88 - 0.131),

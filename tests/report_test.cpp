@@ -109,6 +109,24 @@ TEST(OpsReport, OwnWorkAppearsAsACustomOp) {
   EXPECT_EQ(op["intensity"], 2);
 }
 
+TEST(OpsReport, TotalsSayHowSureTheyAre) {
+  const auto on = [](const Device& other) {
+    return *report_ops({{.op = Gemm{4096, 4096, 4096}, .count = 3}}, {{devices::a100_sxm_80gb, other}});
+  };
+  const nlohmann::json close = as_json(on(devices::ascend_910b));
+  for (const char* key : {"low_us", "high_us"})
+    EXPECT_DOUBLE_EQ(close["totals"][1][key], 3 * close["ops"][1][key].get<double>());
+  EXPECT_THAT(to_string(on(devices::ascend_910b)),
+              AllOf(HasSubstr("either may be the faster"), testing::ContainsRegex("total on.*ms\\*")));
+  EXPECT_THAT(to_string(on(devices::b200)), Not(HasSubstr("either may")));
+
+  const auto share = [](const Device& device) {
+    return plan(device, *find_model("llama-3-8b"), {Phase::prefill})->calibrated_share;
+  };
+  EXPECT_GT(share(devices::h100_sxm), 0.8);
+  EXPECT_EQ(share(devices::ascend_910b), 0);
+}
+
 TEST(OpsReport, ValuesAreReadByTheirKeys) {
   const Report ops = *report_ops({{Gemm{2, 3, 4}}}, {{devices::l4}});
   EXPECT_EQ(ops.size("ops"), 1U);

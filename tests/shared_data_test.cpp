@@ -72,7 +72,7 @@ inline void expect_no_worse(const nlohmann::json& family) {
                                                                 {"rowwise", {0.056, 0.145}},
                                                                 {"collective", {0.081, 0.066}}};
   SCOPED_TRACE(family.dump());
-  EXPECT_LE(family["error_after"], limits.at(family["family"]).first);
+  EXPECT_LE(family["after_error"], limits.at(family["family"]).first);
   EXPECT_LE(family["new_device_error"], limits.at(family["family"]).second);
   EXPECT_NEAR(family["in_range"], 0.8, 0.02);
 }

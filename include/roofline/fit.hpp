@@ -11,7 +11,7 @@ namespace roofline {
 
 struct FitOptions {
   /// Finds each row's device. Its calibration is where the fit starts, and what it keeps for all else.
-  ReportOptions report{};
+  ReportOptions common{};
   /// Start from the models' initial values, and ignore the built-in constants.
   bool from_scratch = false;
   int folds = 5;

@@ -15,7 +15,7 @@ Result<Transformer> read_model(const Input& input, const Warn& warn = {});
 Result<Transformer> load_model(std::string_view name_or_path, const Warn& warn = {});
 
 struct ModelOptions {
-  ReportOptions report{};
+  ReportOptions common{};
   Scenario scenario{};
   bool default_dtype = false;              ///< no dtype was named, so a device without bf16 may take another
   std::map<std::string, double> prices{};  ///< dollars for an hour of one GPU, by device id

@@ -12,6 +12,7 @@ void run_calibrate(const Arguments& arguments) {
     std::error_code ignored;
     if (std::filesystem::equivalent(file, arguments.output, ignored)) detail::refuse("-o: {} is also an input", file);
     const std::vector<OpRow> more = detail::unwrap(read_ops(input_named(file), {arguments.decimal_mark, warn}));
+    if (more.empty()) detail::refuse("{}: the list has no ops", file);
     rows.insert(rows.end(), more.begin(), more.end());
   }
   const Fit fit = detail::unwrap(calibrate(rows, {report_options(arguments), arguments.from_scratch, arguments.folds}));

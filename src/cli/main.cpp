@@ -44,6 +44,8 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& na
     for (const std::string& file : {arguments.output, arguments.plot}) {
       if (!file.empty()) detail::require_writable(file);  // before the work that would be lost
     }
+    if (!arguments.output.empty() && arguments.output == arguments.plot)
+      detail::refuse("-o and --plot name the same file");
     run(arguments);
   });
   command

@@ -11,7 +11,7 @@ void run_model(const Arguments& arguments) {
   const Transformer model =
       detail::unwrap(config == "-" ? read_model(input_named(config), warn) : load_model(config, warn));
   ModelOptions options{report_options(arguments), arguments.scenario, arguments.dtype.empty()};
-  options.prices = prices_of(arguments, options.report.devices);
+  options.prices = prices_of(arguments, options.common.devices);
   const auto dtype = [](const char* flag, const std::string& text) {
     return text.empty() ? std::nullopt : std::optional(detail::at(flag, [&] { return detail::parse_dtype(text); }));
   };

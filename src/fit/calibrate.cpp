@@ -192,10 +192,10 @@ class GroupFit {
 
 Fit fit_rows(const std::vector<OpRow>& rows, const FitOptions& options) {
   if (options.folds < 2 || options.folds > 100) refuse("folds: {} is not between 2 and 100", options.folds);
-  const Wiring& wiring = options.report.wiring;
-  const Calibration start = options.from_scratch ? CalibrationAccess::without_built_in() : options.report.calibration;
-  RowPlacer placer(options.report);
-  std::vector<Timed> timings = timed_rows(rows, placer, options.report);
+  const Wiring& wiring = options.common.wiring;
+  const Calibration start = options.from_scratch ? CalibrationAccess::without_built_in() : options.common.calibration;
+  RowPlacer placer(options.common);
+  std::vector<Timed> timings = timed_rows(rows, placer, options.common);
 
   std::map<std::pair<Family, std::string_view>, Rows> groups;
   for (Timed& timed : timings) {
@@ -206,7 +206,7 @@ Fit fit_rows(const std::vector<OpRow>& rows, const FitOptions& options) {
   std::vector<std::pair<GroupFit, Fitted>> fits;
   std::for_each(groups.rbegin(), groups.rend(), [&](const auto& group) {  // each goes in front, so they end up in order
     const GroupFit fit(group.second, start, wiring);
-    result = with_constants(result, fits.emplace_back(fit, fit.run(options.folds, options.report.warn)).second);
+    result = with_constants(result, fits.emplace_back(fit, fit.run(options.folds, options.common.warn)).second);
   });
   for (const auto& [fit, fitted] : fits) fit.hold_out_devices(fitted, result, options.from_scratch);
 

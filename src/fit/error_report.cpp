@@ -55,8 +55,8 @@ Section errors_section(std::string key, const ErrorsByKey& by_key) {
     spec.add({name, heading, Unit::share, shown}, [mean](const Errors& e) { return (e.*mean).value(); });
   };
   add("floor_error", "floor", &Errors::floor);
-  add("error_before", "before", &Errors::before);
-  add("error_after", "after", &Errors::new_shapes);
+  add("before_error", "before", &Errors::before);
+  add("after_error", "after", &Errors::new_shapes);
   add("in_range", "in range", &Errors::new_shapes_in_range);
   add("new_device_error", "new device", &Errors::new_device);
   add("new_device_in_range", "in range", &Errors::new_device_in_range, Shown::if_room);

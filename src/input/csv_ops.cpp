@@ -39,6 +39,8 @@ class CsvOps : public OpSource {
       ahead_.push_back(record);
     }
     numbers_.settle();
+    if (ahead_.empty() && lines_->ended_abruptly())
+      refuse("{}: ends before its first op, so it seems cut off", lines_->file_name());
     if (ahead_.empty()) tell(options.warn, "{}: has a header but no rows", lines_->file_name());
   }
 

@@ -24,14 +24,19 @@ class LineBuffer : public std::streambuf {
 
   /// The parser keeps all that it has read since the last value.
   void note_value() { since_value_ = 0; }
+  [[nodiscard]] bool is_at_end() const { return is_at_end_; }
 
  protected:
   int_type underflow() override {
     if (since_value_ > max_held_bytes) refuse("{}: a value is longer than 16 MiB", lines_.where(lines_.number()));
     if (given_ == line_.size()) {
-      if (!lines_.next(line_, max_line_bytes)) return traits_type::eof();
-      line_ += '\n';
       given_ = 0;
+      is_at_end_ = !lines_.next(line_, max_line_bytes);
+      if (is_at_end_) {
+        line_.clear();
+        return traits_type::eof();
+      }
+      if (!lines_.ended_abruptly()) line_ += '\n';
     }
     const std::size_t piece = std::min<std::size_t>(line_.size() - given_, 4096);
     setg(&line_[given_], &line_[given_], &line_[given_ + piece]);
@@ -45,6 +50,7 @@ class LineBuffer : public std::streambuf {
   std::string line_;
   std::size_t given_ = 0;
   std::size_t since_value_ = 0;
+  bool is_at_end_ = false;
 };
 
 class TreeBuilder : public nlohmann::json_sax<nlohmann::json> {
@@ -79,6 +85,9 @@ class TreeBuilder : public nlohmann::json_sax<nlohmann::json> {
 
   bool parse_error(std::size_t /*offset*/, const std::string& /*token*/,
                    const nlohmann::json::exception& error) override {
+    if (buffer_.is_at_end())
+      refuse("{}: invalid JSON: the file ends in the middle of a value, so it seems cut off",
+             lines_.where(lines_.number()));
     // Its own position restarts with each top-level value, so keep the cause alone.
     const std::string_view what = error.what();
     const std::size_t dash = what.find(" - ");

@@ -90,7 +90,7 @@ Section ops_at_a_glance(const Transformer& model, const Plans& plans) {
     for (const PlanOnDevice& p : plans) {
       section.columns.push_back(
           {"", plans.size() > 1 ? std::string(p.device->id.view()) : "bound", Unit::plain, Shown::always});
-      section.columns.push_back({"", "share", Unit::share, Shown::always});
+      section.columns.push_back({"", "of step", Unit::share, Shown::always});
     }
   }
   for (std::size_t i = 0; i < count; ++i) {
@@ -111,11 +111,12 @@ std::string verdict_on(const PlanOnDevice& p) {
   std::string text = p.plan.fits ? "It fits" : "It does NOT fit";
   text += fmt::format(" on {}. ", p.device->id.view());
   text += advice.largest_batch > 0 ? fmt::format("The largest batch that fits is {}.", advice.largest_batch)
-                                   : "No batch fits.";
+                                   : "No batch fits in this layout.";
   if (p.plan.scenario.phase == Phase::decode && advice.largest_batch > 0) {
     text += advice.compute_bound_batch
                 ? fmt::format(" Decode turns compute-bound at a batch of {}.", *advice.compute_bound_batch)
-                : " Decode never turns compute-bound: memory runs out first.";
+                : " Decode never turns compute-bound: memory runs out first. Each sequence reads its own KV cache, so "
+                  "only a much shorter --seq can change that.";
   }
   if (advice.remedy) {
     text += fmt::format(" The cheapest change that fits is {}, at {} tokens/s per GPU.",
@@ -196,9 +197,10 @@ void add_to_chart(Chart& chart, const PlanOnDevice& p) {
   for (const PlannedOp& each : p.plan.ops) {
     if (each.placement.bound != Bound::link) add_point(chart, *p.device, each.listed, each.placement, each.prediction);
   }
-  chart.verdict.push_back(
-      fmt::format("A step on {} takes {}: {} tokens/s per GPU, at {} MFU.", id, humanise(in_us(p.plan.time), Unit::us),
-                  humanise(p.plan.tokens_per_s_per_gpu, Unit::real), humanise(p.plan.mfu, Unit::share)));
+  chart.verdict.push_back(fmt::format(
+      "A step on {} takes {}: {} tokens/s per GPU, at {} MFU. Timings of such cases stand behind {} of its ops' time.",
+      id, humanise(in_us(p.plan.time), Unit::us), humanise(p.plan.tokens_per_s_per_gpu, Unit::real),
+      humanise(p.plan.mfu, Unit::share), humanise(p.plan.calibrated_share, Unit::share)));
   chart.bars.push_back(
       bars_of<TimeUse>(fmt::format("A step on {}", id), [&](TimeUse use) { return in_us(p.plan.breakdown[use]); }));
   chart.bars.push_back(bars_of<MemoryUse>(
@@ -209,10 +211,10 @@ void add_to_chart(Chart& chart, const PlanOnDevice& p) {
 /// Calls `use` with each device and its scenario.
 template <class Use>
 void for_each_device(const Transformer& model, const ModelOptions& options, Use use) {
-  if (options.report.devices.empty()) refuse("device: none is named; pass one with -d, such as -d h100-sxm");
-  require_distinct_ids(options.report.devices);
-  for (const Device& device : options.report.devices)
-    use(device, scenario_on(device, model, options), PredictOptions{options.report.wiring, options.report.calibration});
+  if (options.common.devices.empty()) refuse("device: none is named; pass one with -d, such as -d h100-sxm");
+  require_distinct_ids(options.common.devices);
+  for (const Device& device : options.common.devices)
+    use(device, scenario_on(device, model, options), PredictOptions{options.common.wiring, options.common.calibration});
 }
 
 }  // namespace
@@ -247,7 +249,7 @@ Result<Report> report_layouts(const Transformer& model, const ModelOptions& opti
     std::string title;
     for_each_device(model, options, [&](const Device& device, const Scenario& scenario, const PredictOptions& predict) {
       const Plan given = unwrap(plan(device, model, scenario, predict));
-      title = fmt::format("{}; {} sequences in a step", headline(model, given), sequences_in_a_step(given.scenario));
+      title = fmt::format("{}; sequences in a step: {}", headline(model, given), sequences_in_a_step(given.scenario));
       for (Plan& each : unwrap(search_layouts(device, model, scenario, predict)))
         plans.push_back({&device, std::move(each), price_of(device, options)});
     });

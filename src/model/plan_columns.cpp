@@ -72,15 +72,20 @@ void add_count_columns(PlanSpec& spec) {
 
 void add_speed_columns(PlanSpec& spec, Shown shown) {
   const Shown spare = std::min(shown, Shown::if_room);
-  spec.add({"predicted_us", "step", Unit::us, shown}, [](const PlanOnDevice& p) { return in_us(p.plan.time); });
+  spec.add({"predicted_us", "step", Unit::us, shown}, [](const PlanOnDevice& p) {
+    return Cell{.value = in_us(p.plan.time), .uncalibrated = p.plan.calibrated_share < 1};
+  });
+  spec.add({"calibrated"}, [](const PlanOnDevice& p) { return p.plan.calibrated_share == 1; });
+  spec.add({"calibrated_share", "calibrated", Unit::share, spare},
+           [](const PlanOnDevice& p) { return p.plan.calibrated_share; });
   spec.add({"tokens_per_s_per_gpu", "tokens/s per GPU", Unit::real, shown},
            [](const PlanOnDevice& p) { return p.plan.tokens_per_s_per_gpu; });
   spec.add({"mfu", "MFU", Unit::share, shown}, [](const PlanOnDevice& p) { return p.plan.mfu; });
   spec.add({"dollars_per_million_tokens", "$ per M tokens", Unit::real, shown}, [](const PlanOnDevice& p) {
     return positive_or_null(p.dollars_per_hour.value_or(0) / 3600 * gpu_seconds_per_token(p.plan) * 1e6);
   });
-  spec.add({"bandwidth_use", "bandwidth use", Unit::share, spare},
-           [](const PlanOnDevice& p) { return p.plan.bandwidth_use; });
+  spec.add({"bandwidth_share", "bandwidth use", Unit::share, spare},
+           [](const PlanOnDevice& p) { return p.plan.bandwidth_share; });
   spec.add({"joules_per_token", "J/token at most", Unit::real, spare},
            [](const PlanOnDevice& p) { return positive_or_null(p.device->watts * gpu_seconds_per_token(p.plan)); });
 }
@@ -125,22 +130,22 @@ std::string changed_flags(const Scenario& from, const Scenario& to) {
 
 Scenario scenario_on(const Device& device, const Transformer& model, const ModelOptions& options) {
   Scenario scenario = options.scenario;
-  const Warn& warn = options.report.warn;
+  const Warn& warn = options.common.warn;
   if (options.default_dtype && !computes_in(device, scenario.dtype)) {
     scenario.dtype = computes_in(device, DType::fp16) ? DType::fp16 : DType::fp32;
     tell(warn, "{} has no bf16, so the model is placed in {}", printable(device.id), to_string(scenario.dtype));
   }
-  if (&device == options.report.devices.data() && model.context > 0 && scenario.seq > model.context) {
+  if (&device == options.common.devices.data() && model.context > 0 && scenario.seq > model.context) {
     tell(warn, "seq ({}) exceeds the {} positions that the model was made for", scenario.seq, model.context);
   }
-  const Wiring wiring = with_defaults(device, options.report.wiring);
+  const Wiring wiring = with_defaults(device, options.common.wiring);
   const double gpus = std::max(real(scenario.gpus), real(scenario.tensor_parallel) * real(scenario.pipeline_parallel));
-  if (gpus > wiring.gpus_per_node && options.report.wiring.network.per_device == Bandwidth()) {
+  if (gpus > wiring.gpus_per_node && options.common.wiring.network.per_device == Bandwidth()) {
     tell(warn, "{}: assuming nodes of {}, joined by InfiniBand at {} Gbit/s for each device; see --network",
          printable(device.id), wiring.gpus_per_node, 8 * in_gb_per_s(wiring.network.per_device));
   }
   if (gpus > 2 && route_of(device, wiring, {Exchange::all_reduce, gpus, 1}).fabric == Fabric::pcie &&
-      CalibrationAccess::own(options.report.calibration).empty()) {
+      CalibrationAccess::own(options.common.calibration).empty()) {
     tell(warn,
          "{}: collectives over PCIe depend on the host, and the built-in constants describe one slow host; "
          "yours may be many times faster. Time them, and see `roofline calibrate`",
@@ -153,7 +158,7 @@ std::optional<double> price_of(const Device& device, const ModelOptions& options
   std::optional<double> found;
   for (const auto& price : options.prices) {
     const auto is_it = [&](const Device& each) { return each.id == std::string_view(price.first); };
-    if (std::ranges::none_of(options.report.devices, is_it))
+    if (std::ranges::none_of(options.common.devices, is_it))
       refuse("price: {} is not among the devices", in_quotes(price.first));
     if (price.second == 0 || !is_amount(price.second))
       refuse("price: {} for {} is not above 0", price.second, in_quotes(price.first));

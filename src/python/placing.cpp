@@ -132,7 +132,7 @@ void bind_lists(nb::module_& module) {
           "replacement", [](const Hint& h) { return h.replacement; }, "What runs in place of `ops`.")
       .def_prop_ro("before_us", [](const Hint& h) { return in_us(h.time_before); })
       .def_prop_ro("after_us", [](const Hint& h) { return in_us(h.time_after); })
-      .def_prop_ro("saved_us", [](const Hint& h) { return in_us(h.saving()); })
+      .def_prop_ro("saved_us", [](const Hint& h) { return in_us(h.time_saved()); })
       .def_prop_ro("before_bytes", [](const Hint& h) { return h.memory_before.value(); })
       .def_prop_ro("after_bytes", [](const Hint& h) { return h.memory_after.value(); })
       .def_ro("calibrated", &Hint::calibrated);

@@ -119,7 +119,7 @@ void GridWriter::end(const std::vector<std::string>& notes) {
   std::transform(notes.begin(), notes.end(), safe_notes.begin(), printable);
   if (has_uncalibrated_)
     safe_notes.insert(safe_notes.begin(),
-                      "* is uncalibrated: no timings of such a case stand behind it, so its range is wider.");
+                      "* is uncalibrated: no timings of such a case stand behind it, or behind a part of it.");
   if (has_estimates_) safe_notes.insert(safe_notes.begin(), "~ marks an estimate, or what follows from one.");
   print(printable(section_->title), section_->layout, std::move(grid_), std::move(safe_notes));
 }

@@ -37,7 +37,7 @@ Section hints_for_programs(const std::vector<ReportedHint>& hints) {
   add("reason", [](const Hint& h) { return h.reason; });
   add("before_us", [](const Hint& h) { return in_us(h.time_before); });
   add("after_us", [](const Hint& h) { return in_us(h.time_after); });
-  add("saved_us", [](const Hint& h) { return in_us(h.saving()); });
+  add("saved_us", [](const Hint& h) { return in_us(h.time_saved()); });
   add("before_bytes", [](const Hint& h) { return h.memory_before.value(); });
   add("after_bytes", [](const Hint& h) { return h.memory_after.value(); });
   add("calibrated", [](const Hint& h) { return h.calibrated; });
@@ -61,7 +61,7 @@ std::vector<Section> hint_sections(std::vector<ReportedHint> hints, Chart& chart
   const Section all_hints = hints_for_programs(hints);
 
   SectionSpec<ReportedHint> spec;
-  spec.add({"", "saves", Unit::us, Shown::always}, [](const ReportedHint& h) { return in_us(h.hint.saving()); });
+  spec.add({"", "saves", Unit::us, Shown::always}, [](const ReportedHint& h) { return in_us(h.hint.time_saved()); });
   spec.add({"", "of", Unit::us, Shown::always}, [](const ReportedHint& h) { return in_us(h.hint.time_before); });
   spec.add({"", "hint", Unit::plain, Shown::always}, [&](const ReportedHint& h) { return sentence_of(h, hints); });
   const auto best = std::span(hints).first(std::min(hints.size(), hints_for_people));
@@ -70,7 +70,7 @@ std::vector<Section> hint_sections(std::vector<ReportedHint> hints, Chart& chart
     first_few.notes.push_back(fmt::format("--format json has {} more.", hints.size() - best.size()));
   for (const ReportedHint& h : best) {
     chart.hints.push_back(fmt::format("{}. Saves {} of {}.", sentence_of(h, hints),
-                                      humanise(in_us(h.hint.saving()), Unit::us),
+                                      humanise(in_us(h.hint.time_saved()), Unit::us),
                                       humanise(in_us(h.hint.time_before), Unit::us)));
   }
   return {all_hints, first_few};

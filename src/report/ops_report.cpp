@@ -18,6 +18,8 @@ struct Total {
   Seconds floor{};
   Seconds compute_bound{};
   Seconds predicted{};
+  Seconds low{};
+  Seconds high{};
   bool calibrated = true;
 };
 
@@ -34,6 +36,8 @@ class Totals {
     total.bytes += count * p.placement.bytes;
     total.floor += count * p.placement.floor;
     total.predicted += count * p.prediction.time;
+    total.low += count * p.prediction.low;
+    total.high += count * p.prediction.high;
     total.calibrated = total.calibrated && p.prediction.calibrated;
     if (p.placement.bound == Bound::compute) total.compute_bound += count * p.placement.floor;
   }
@@ -46,11 +50,21 @@ class Totals {
     spec.add({"matmul_flops"}, [](const Total& t) { return t.matmul_flops.value(); });
     spec.add({"bytes", "bytes", Unit::bytes, Shown::always}, [](const Total& t) { return t.bytes.value(); });
     spec.add({"floor_us", "floor", Unit::us, Shown::always}, [](const Total& t) { return in_us(t.floor); });
-    spec.add({"predicted_us", "predicted", Unit::us, Shown::always}, [](const Total& t) { return in_us(t.predicted); });
+    spec.add({"predicted_us", "predicted", Unit::us, Shown::always},
+             [](const Total& t) { return Cell{.value = in_us(t.predicted), .uncalibrated = !t.calibrated}; });
+    spec.add({"low_us", "from", Unit::us, Shown::always}, [](const Total& t) { return in_us(t.low); });
+    spec.add({"high_us", "to", Unit::us, Shown::always}, [](const Total& t) { return in_us(t.high); });
     spec.add({"calibrated"}, [](const Total& t) { return t.calibrated; });
-    spec.add({"compute_bound_share", "compute-bound", Unit::share, Shown::always},
+    spec.add({"compute_bound_share", "compute-bound", Unit::share, Shown::if_room},
              [](const Total& t) { return t.floor > Seconds() ? Value(t.compute_bound / t.floor) : Value(nullptr); });
-    return spec.filled(totals_);
+    Section section = spec.filled(totals_);
+    std::vector<Total> ranked = totals_;
+    std::ranges::stable_sort(ranked, {}, [](const Total& t) { return t.predicted.value(); });
+    if (ranked.size() > 1 && ranked[0].flops == ranked[1].flops && ranked[0].high > ranked[1].low) {
+      section.notes.push_back(fmt::format("The ranges of {} and {} overlap, so either may be the faster.",
+                                          ranked[0].device, ranked[1].device));
+    }
+    return section;
   }
 
  private:

@@ -26,7 +26,7 @@ class Doctor {
     examine_gaps();
     for (Finding& finding : findings_) name_plain_cause(finding);
     hints_ = merged(hints_);
-    std::erase_if(hints_, [&](const Hint& hint) { return hint.saving() < least_hint_share * trace_.kernel_time; });
+    std::erase_if(hints_, [&](const Hint& hint) { return hint.time_saved() < least_hint_share * trace_.kernel_time; });
     rank(hints_);
     hints_.resize(std::min(hints_.size(), most_trace_hints));
     return std::move(hints_);

@@ -91,7 +91,10 @@ class EventReader {
     if (window_.starts_with("\xEF\xBB\xBF")) json_.at += 3;
     if (is_at_end_ && std::string_view(json_.at, json_.end).find_first_not_of(" \n\r\t") == std::string_view::npos)
       refuse("the file is empty");
-    if (step([&] { return json_.peek(); }) == '[') {  // as in 2020
+    const char first = step([&] { return json_.peek(); });
+    if (first != '[' && first != '{' && window_.find('\0') != std::string::npos)
+      refuse("is binary or UTF-16, not a trace as the profiler writes it");
+    if (first == '[') {  // as in 2020
       read_event_list();
     } else {
       read_top_level();

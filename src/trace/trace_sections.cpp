@@ -100,8 +100,10 @@ Section worst_ops(const Diagnosis& diagnosis) {
     return Cell{is_known_share ? Value(f.placement->achieved->roof_share) : Value(),
                 is_known_share && (f.traced.inferred || f.traced.basis == Basis::estimated)};
   });
-  spec.add({"", "to win", Unit::us, Shown::always},
-           [](const Finding& f) { return f.recoverable ? Value(in_us(*f.recoverable)) : Value(); });
+  spec.add({"", "to win", Unit::us, Shown::always}, [](const Finding& f) {
+    return Cell{.value = f.recoverable ? Value(in_us(*f.recoverable)) : Value(),
+                .uncalibrated = f.recoverable && !f.prediction.calibrated};
+  });
   spec.add({"", "cause", Unit::plain, Shown::always}, [](const Finding& f) {
     std::string basis(to_string(f.traced.basis));
     std::ranges::replace(basis, '_', ' ');
@@ -121,8 +123,9 @@ Section worst_ops(const Diagnosis& diagnosis) {
       std::ranges::count_if(diagnosis.findings, [](const Finding& f) { return f.cause == beats_its_roof; });
   if (diagnosis.findings.size() > shown.size()) {
     section.notes.push_back(
-        fmt::format("The most time to win back against the prediction, then the longest. --format csv has all {} ops.",
-                    diagnosis.findings.size()));
+        fmt::format("The {} with the most to win against the prediction, then the longest of the others. --format csv "
+                    "has all {} ops.",
+                    winners, diagnosis.findings.size()));
   }
   if (too_fast > 0)
     section.notes.push_back(

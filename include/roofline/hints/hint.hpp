@@ -39,7 +39,7 @@ struct Hint {
   Bytes memory_after{};
   bool calibrated = true;
 
-  [[nodiscard]] Seconds saving() const { return time_before - time_after; }
+  [[nodiscard]] Seconds time_saved() const { return time_before - time_after; }
 };
 
 struct HintOptions {
@@ -108,7 +108,7 @@ std::int64_t least_that(std::int64_t low, std::int64_t high, Holds holds) {
 
 /// Times are compared in whole nanoseconds, so that the last bits of another machine's maths library
 /// cannot change the order.
-inline double saved_ns(const Hint& hint) { return std::round(1e3 * in_us(hint.saving())); }
+inline double saved_ns(const Hint& hint) { return std::round(1e3 * in_us(hint.time_saved())); }
 
 inline void rank(std::vector<Hint>& hints) {
   std::stable_sort(hints.begin(), hints.end(), [&](const Hint& a, const Hint& b) { return saved_ns(a) > saved_ns(b); });

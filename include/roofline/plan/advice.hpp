@@ -100,7 +100,7 @@ class Planner {
     }
     found = merged(found);
     found.erase(std::remove_if(found.begin(), found.end(),
-                               [&](const Hint& hint) { return hint.saving() < 0.005 * plan_.time; }),
+                               [&](const Hint& hint) { return hint.time_saved() < 0.005 * plan_.time; }),
                 found.end());
     return found;
   }
@@ -139,8 +139,9 @@ class Planner {
       limit = "";
     }
     offer(advice, HintKind::raise_batch, with(&Scenario::batch, batch), joined("raise the batch to ", batch, limit),
-          s_.phase == Phase::train ? "more tokens share each step's fixed costs; the step grows too"
-                                   : "more tokens share each pass over the weights; each waits longer");
+          s_.phase == Phase::train
+              ? "more tokens share each step's fixed costs; the step grows, and this is for the same tokens"
+              : "more tokens share each pass over the weights; each waits longer, and this is for the same tokens");
   }
 
   void add_training_hints(Advice& advice) const {

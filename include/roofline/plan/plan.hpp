@@ -19,8 +19,9 @@ struct Plan {
   Per<TimeUse, Seconds> breakdown{};
   Seconds time{};
   double tokens_per_s_per_gpu = 0;
-  double mfu = 0;            ///< `model_flops` over what the GPUs' dense peak could do in the time
-  double bandwidth_use = 0;  ///< the ops' unavoidable bytes over what DRAM could move in the time
+  double mfu = 0;               ///< `model_flops` over what the GPUs' dense peak could do in the time
+  double bandwidth_share = 0;   ///< the ops' unavoidable bytes over what DRAM could move in the time
+  double calibrated_share = 0;  ///< of the ops' predicted time, the part that timings of such cases stand behind
 };
 
 inline Result<Plan> plan(const Device& device, const Transformer& model, const Scenario& scenario = {},
@@ -49,10 +50,17 @@ inline Result<Plan> plan(const Device& device, const Transformer& model, const S
   p.ops = std::move(step.ops);
   p.breakdown = step.spent;
   for (const TimeUse use : all<TimeUse>()) p.time += p.breakdown[use];
+  Seconds predicted;
+  Seconds calibrated;
+  for (const PlannedOp& each : p.ops) {
+    predicted += each.listed.count * each.prediction.time;
+    if (each.prediction.calibrated) calibrated += each.listed.count * each.prediction.time;
+  }
+  p.calibrated_share = calibrated / predicted;
   const Seconds gpu_time = p.time * real(s->gpus);
   p.tokens_per_s_per_gpu = p.tokens / gpu_time.value();
   p.mfu = p.model_flops / (gpu_time * peak(has_measured_roofs(device) ? as_rated(device) : device, s->dtype));
-  p.bandwidth_use = step.traffic / (p.time * bandwidth(device, Level::dram));
+  p.bandwidth_share = step.traffic / (p.time * bandwidth(device, Level::dram));
   return p;
 }
 

@@ -24,9 +24,9 @@ OpRow pin(const OpRow& x) {
 ReadOptions pin(const ReadOptions& x) { return {x.decimal_mark, x.warn}; }
 Style pin(const Style& x) { return {x.format, x.colour, x.terminal}; }
 ReportOptions pin(const ReportOptions& x) { return {x.devices, x.warn, x.calibration, x.wiring}; }
-FitOptions pin(const FitOptions& x) { return {x.report, x.from_scratch, x.folds}; }
+FitOptions pin(const FitOptions& x) { return {x.common, x.from_scratch, x.folds}; }
 Fit pin(const Fit& x) { return {x.calibration, x.report}; }
-ModelOptions pin(const ModelOptions& x) { return {x.report, x.scenario, x.default_dtype, x.prices}; }
+ModelOptions pin(const ModelOptions& x) { return {x.common, x.scenario, x.default_dtype, x.prices}; }
 TracedOp pin(const TracedOp& x) {
   return {x.name, x.shapes, x.kernel, x.basis, x.op, x.inferred, x.has_aligned_rows, x.count, x.time, x.launch_gaps};
 }

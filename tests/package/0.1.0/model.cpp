@@ -55,9 +55,20 @@ Scenario pin(const Scenario& x) {
 Memory pin(const Memory& x) { return {x.parts}; }
 PlannedOp pin(const PlannedOp& x) { return {x.listed, x.placement, x.prediction, x.time}; }
 Plan pin(const Plan& x) {
-  return {x.scenario,     x.parameters, x.tokens,    x.model_flops, x.model_flops_unmasked, x.memory,
-          x.fits,         x.ops,        x.breakdown, x.time,        x.tokens_per_s_per_gpu, x.mfu,
-          x.bandwidth_use};
+  return {x.scenario,
+          x.parameters,
+          x.tokens,
+          x.model_flops,
+          x.model_flops_unmasked,
+          x.memory,
+          x.fits,
+          x.ops,
+          x.breakdown,
+          x.time,
+          x.tokens_per_s_per_gpu,
+          x.mfu,
+          x.bandwidth_share,
+          x.calibrated_share};
 }
 Advice pin(const Advice& x) {
   return {x.largest_batch, x.compute_bound_batch, x.scaling_efficiency, x.remedy, x.hints};
@@ -71,7 +82,7 @@ bool advises() {
   const PredictOptions options{Wiring(), Calibration()};
   const Transformer model = *find_model(model_presets().front().name);
   return predict(d, ops[0]) && predict(d, Relu{8, 8}, {Timing::graph}, Calibration()) &&
-         predict(Cluster{d}, AllGather{2, 64}, {}, {}) && hints(d, ops)->front().saving() > Seconds() &&
+         predict(Cluster{d}, AllGather{2, 64}, {}, {}) && hints(d, ops)->front().time_saved() > Seconds() &&
          hints(d, listed, {options, true}) && choose_device({d}, ops) &&
          choose_device({d}, listed, {mib(1), mib(1)}, options) && choose_treatment(d, activation, gib(1)) &&
          choose_treatment(d, activation, gib(1), options) && choose_recomputation(d, {activation}, mib(1)) &&
