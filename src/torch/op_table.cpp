@@ -33,8 +33,8 @@ void add_products(Table& table) {
       {"_scaled_mm _scaled_mm_v2", scaled_matmul},
       {"_grouped_mm _scaled_grouped_mm", grouped_matmul},
 
-      {"scaled_dot_product_attention", attention({0, heads_first, 5})},
-      {"scaled_dot_product_attention_backward", attention({1, heads_first, 6})},  // the gradient, then the same
+      {"scaled_dot_product_attention", attention({0, heads_first, 5, mask_type})},
+      {"scaled_dot_product_attention_backward", attention({1, heads_first, 6, mask_type})},  // the gradient, then the same
       {"_scaled_dot_product_flash_attention _scaled_dot_product_flash_attention_for_cpu", attention({0, heads_first, 4})},
       {"_scaled_dot_product_flash_attention_for_cpu_backward", attention({1, heads_first, 7})},
       {"_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention", attention({0, heads_first, 6})},

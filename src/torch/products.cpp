@@ -163,16 +163,24 @@ Op grouped_matmul(CallReader& call) {
   const Shape& b = call.shape(1, 2);
   if (a.size() == 3 && b.size() == 3) return product_of(call, 0);
   const std::size_t offsets = call.op.name == "aten::_grouped_mm" ? 2 : 4;
-  Gemm op{.m = a[a.size() - 2],
-          .n = b.back(),
-          .k = a.back(),
-          .batch = call.shape(offsets)[0],
-          .dtype = call.product_dtype(0)};
-  if (op.batch == 0) throw NotRecorded();
-  (b.size() == 3 ? op.m : a.size() == 3 ? op.n : op.k) /= op.batch;
+  const std::int64_t groups = call.shape(offsets)[0];
+  Gemm op{.m = a[a.size() - 2], .n = b.back(), .k = a.back(), .dtype = call.product_dtype(0)};
   if (bits(op.dtype) < 16) op.out_dtype = DType::bf16;
+  std::int64_t& divided = b.size() == 3 ? op.m : a.size() == 3 ? op.n : op.k;
+  if (groups == 0 || divided == 0) throw NotRecorded();
+  const bool writes_every_group = &divided == &op.k;
+  op.batch = writes_every_group ? groups : std::min(groups, divided);  // a few tokens reach only a few experts
   call.inferred = true;
-  return op;
+  if (divided % op.batch == 0) {
+    divided /= op.batch;
+    return op;
+  }
+  // No batch of equal products has these counts. The operand without the divided axis is there for each group.
+  const auto [m, n, k, batch] = std::tuple(real(op.m), real(op.n), real(op.k), real(op.batch));
+  const double read = m * k * (&divided == &op.n ? batch : 1) + k * n * (&divided == &op.m ? batch : 1);
+  const Bytes bytes =
+      read * size_of(op.dtype) + m * n * (writes_every_group ? batch : 1) * size_of(op.out_dtype.value_or(op.dtype));
+  return Custom{2 * m * n * k, bytes.value(), true, op.dtype};
 }
 
 Rule attention(AttentionArguments at) {
@@ -203,7 +211,7 @@ Rule attention(AttentionArguments at) {
     }
     const std::size_t mask = at.query + 3;  // where an op takes one; the others have no tensor of scores' width there
     if (call[mask].shape.size() >= 2 && call[mask].shape.back() == keys[2] && at.alignment != Causal::bottom_right &&
-        call[mask].shape != call[at.query].shape) {
+        (call.op.name.starts_with("aten::scaled") || call[mask].shape != call[at.query].shape)) {
       op.mask_bytes = as_size(call.stored_bytes(mask));
     }
     if (call.number(at.window) >= 0) op.window = *call.number(at.window) + 1;

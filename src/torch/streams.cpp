@@ -37,7 +37,10 @@ Rule elementwise(std::size_t operands, bool gives_bool) {
     }
     if (tensors.empty()) return streaming(2 * call.element_bytes(0), 1);  // of single numbers
     const double count = elements_of(result);
-    const double written = is_in_place(call) ? call.element_bytes(tensors[0]) : gives_bool ? 1 : widest;
+    const double written = !call.op.results.empty() ? element_size(call.op.results[0].type)
+                           : is_in_place(call)      ? call.element_bytes(tensors[0])
+                           : gives_bool             ? 1
+                                                    : widest;
     const bool has_one_type =
         std::ranges::all_of(tensors, [&](std::size_t i) { return call.element_bytes(i) == written; });
     const bool is_floating = mentions(call[tensors[0]].type, {"float", "Half", "BFloat16", "double"}) &&
@@ -114,7 +117,12 @@ Op softmax(CallReader& call) {
   return widens ? streaming((is_backward_op ? 10 : 6) * call.elements(0), 5 * call.elements(0)) : op;
 }
 
-Op concatenate(CallReader& call) { return Copy{1, as_size(call.list_elements(0)), call.dtype(0)}; }
+/// A list shows the type of its first tensor alone, so a wider result is taken to have wide parts.
+Op concatenate(CallReader& call) {
+  const double count = call.list_elements(0);
+  if (call.result_bytes() > count * call.element_bytes(0)) return streaming(2 * call.result_bytes());
+  return Copy{1, as_size(count), call.dtype(0)};
+}
 
 /// Reads each list, and writes one; a norm writes none, and a zeroing or a copy does not read its first.
 Op for_each(CallReader& call) {
@@ -164,13 +172,15 @@ Op count_up(CallReader& call) {
 
 /// Reads and writes the values; unless it is in place, it first copies the whole tensor.
 Op put_at_index(CallReader& call) {
-  if (call.op.results.empty()) throw NotRecorded();
+  if (call.op.results.empty() || !call.is_tensor(2)) throw NotRecorded();
   return streaming(2 * call.stored_bytes(2) + (is_in_place(call) ? 0 : 2 * call.result_bytes()));
 }
 
 Rule indexed(std::size_t index, double passes, std::size_t elements_like) {
   return [=](CallReader& call) {
-    return streaming(call.stored_bytes(index) + passes * call.elements(elements_like) * call.element_bytes(0));
+    const bool copies_first = mentions(call.op.name, {"scatter", "index_"}) && !is_in_place(call);
+    return streaming((copies_first ? 2 * call.result_bytes() : 0) + call.stored_bytes(index) +
+                     passes * call.elements(elements_like) * call.element_bytes(0));
   };
 }
 

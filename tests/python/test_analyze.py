@@ -7,6 +7,8 @@ import torch.nn.functional as F
 import transformers
 from torch import nn
 from torch._subclasses import FakeTensorMode
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention.bias import causal_lower_right
 from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -90,6 +92,60 @@ def test_attention_norm_and_dropout_are_single_kernels_wherever_the_tensors_are(
     assert [op.matmul_flops for op in report.ops if op.op == "attention"] == [4 * 16 * pairs, 10 * 16 * pairs]
 
 
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.parametrize("place", ["cpu", "meta"])
+def test_attention_follows_masks_broadcasts_and_vmap(place):
+    attend = F.scaled_dot_product_attention
+    lower_right = causal_lower_right(16, 512)
+    with tensors_on(place):
+        q, long, many = torch.randn(1, 2, 16, 8), torch.randn(1, 2, 512, 8), torch.randn(5, 2, 16, 8)
+        bias, learned = torch.randn(1, 2, 16, 16), nn.Linear(16, 16, bias=False)
+
+    def flops(function, backward=False):
+        return analyze(function, device=H100, backward=backward).matmul_flops
+
+    square = 4 * 8 * 2 * 16 * 16
+    assert flops(lambda: attend(q, long, long, lower_right)) == 4 * 8 * 2 * (16 * 512 - 15 * 16 // 2)
+    assert flops(lambda: attend(attend(q, many, many), many, many)) == 2 * 5 * square
+    assert flops(lambda: torch.vmap(lambda x: attend(x, x, x))(many)) == 5 * square
+    assert flops(lambda: attend(q, q, q, learned(bias)), backward=True) == 3.5 * square + 2 * (2 * 32 * 16 * 16)
+    with sdpa_kernel(SDPBackend.MATH):
+        assert names(analyze(attend, (q, q, q), device=H100)).count("bmm") == 2
+
+
+@pytest.mark.parametrize("rows", [1, 3, 15, 16])
+def test_experts_count_each_row_and_the_weights_that_it_can_reach(rows):
+    with torch.device("meta"):
+        x, weights = torch.empty(rows, 64).bfloat16(), torch.empty(8, 64, 32).bfloat16()
+        ends = torch.empty(8, dtype=torch.int32)
+    report = analyze(torch._grouped_mm, (x, weights, ends), device=H100)
+    assert report.matmul_flops == 2 * rows * 64 * 32
+    assert report.bytes == 2 * (rows * 64 + min(rows, 8) * 64 * 32 + rows * 32)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_what_shapes_do_not_describe_is_listed_or_doubted():
+    jagged = torch.nested.nested_tensor([torch.randn(3, 8), torch.randn(5, 8)], layout=torch.jagged)
+    for function, args in [(torch.mm, (torch.eye(8).to_sparse(), torch.randn(8, 8))), (nn.Linear(8, 8), (jagged,))]:
+        report = analyze(function, args, device=H100)
+        assert (report.matmul_flops, len(report.unmodelled)) == (0, 1)
+    with pytest.warns(UserWarning, match="recurrent"):
+        analyze(nn.LSTM(8, 8), torch.randn(4, 2, 8), device=H100)
+
+
+def test_a_compiled_model_counts_as_its_eager_form():
+    layer = torch.compile(nn.Linear(8, 8), fullgraph=True)
+    assert analyze(lambda x: layer.forward(x), torch.randn(4, 8), device=H100).matmul_flops == 2 * 4 * 8 * 8
+
+
+def test_nothing_is_recorded_after_the_block():
+    with Recorder(H100) as recorder:
+        output = Block()(torch.randn(2, 16, 64))
+    count = recorder.report().count
+    output.sum().backward()
+    assert recorder.report().count == count
+
+
 def test_fake_cuda_tensors_need_no_gpu():
     with FakeTensorMode():
         q = torch.empty(1, 8, 128, 64, device="cuda", dtype=torch.bfloat16)
@@ -145,8 +201,10 @@ def test_the_loss_is_differentiated_before_any_other_output():
 def test_the_model_and_its_inputs_are_left_as_they_were():
     model, x = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4)), torch.randn(8, 4, requires_grad=True)
     model[0].bias.grad = torch.ones(4)
+    model.register_buffer("expanded", torch.arange(4).expand(2, -1))
     before = copy.deepcopy(model.state_dict())
-    analyze(model, x, device=H100, backward=True)
+    counts = {analyze(f, x, device=H100, backward=True).count for f in (model, model.forward, lambda x: model(x))}
+    assert len(counts) == 1
     torch.testing.assert_close(model.state_dict(), before)
     assert (x.grad, model[0].weight.grad, model[0].bias.grad.tolist()) == (None, None, [1] * 4)
 

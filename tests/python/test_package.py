@@ -66,6 +66,7 @@ def test_ops_are_values():
         (ValueError, "m: '1.5'", lambda: Gemm(m=1.5, n=1, k=1)),
         (TypeError, "did you mean 'batch'", lambda: Gemm(m=1, n=1, k=1, bach=2)),
         (ValueError, "h100-sxm", lambda: roofline.place("h100-smx", DECODE)),
+        (ValueError, "no model of GPU", lambda: roofline.place("cuda:0", DECODE)),
         (ValueError, "cannot compute in bf16", lambda: roofline.predict("t4", DECODE)),
         (ValueError, "cache: 'hot'", lambda: roofline.place("l4", DECODE, cache="hot")),
         (TypeError, "'netwrok'", lambda: roofline.place("l4", DECODE, netwrok="roce:100")),

@@ -1,6 +1,7 @@
 """Both hooks, end to end through PyTorch's own machinery."""
 
 import gc
+import pickle
 import weakref
 
 import pytest
@@ -67,6 +68,7 @@ def test_an_estimate_is_the_prediction_for_the_nodes_shapes():
 
 def test_graphs_for_another_device_are_cached_apart(examples):
     devices = (H100, H100, "l4", examples / "capped_h100.json")
+    assert pickle.loads(pickle.dumps(RuntimeEstimator(H100))).uuid() == RuntimeEstimator(H100).uuid()
     assert len({RuntimeEstimator(device).uuid() for device in devices}) == 3
 
 
@@ -138,3 +140,13 @@ def test_random_numbers_and_writes_in_place_leave_the_gradients_unchanged(budget
     torch.manual_seed(1)
     found = gradients(layer, checkpoint(block, x, use_reentrant=False, context_fn=context_fn))
     torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
+def test_a_policy_can_be_made_inside_the_autocast_of_its_run():
+    model, x = mlp()
+    with torch.autocast("cpu"):
+        context_fn = checkpoint_policy(model, x, device=H100, budget_bytes=2e5)
+        found = checkpoint(model, x, use_reentrant=False, context_fn=context_fn)
+    with torch.autocast("cpu"):
+        expected = model(x)
+    torch.testing.assert_close(gradients(model, found), gradients(model, expected), rtol=0, atol=0)

@@ -28,6 +28,8 @@ def find_device(name: DeviceLike) -> Device:
     """Takes a catalog name, a driver's name, a device file, or "auto" for the GPU that is present."""
     if isinstance(name, Device):
         return name
+    if not isinstance(name, str | os.PathLike) or str(name).partition(":")[0] in ("cuda", "cpu", "meta"):
+        raise ValueError(f"device: {name!r} is no model of GPU, such as 'h100-sxm'; 'auto' is the one that is present")
     return _core.query_device() if name == "auto" else _core.load_device(name)
 
 

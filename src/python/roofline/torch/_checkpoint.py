@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -83,6 +84,8 @@ def checkpoint_policy(
     It keeps those results, of at most `budget_bytes` for each call, that would take longest to compute again on
     `device`. `function` runs once to show its ops, so give it the dtypes, device and autocast of the real run.
     """
+    if not budget_bytes >= 0:
+        raise ValueError(f"budget_bytes must not be negative, and is {budget_bytes}")
     on = report_options([device], options)
     args, kwargs = split_inputs(args, kwargs)
     candidates = _Candidates()
@@ -90,6 +93,8 @@ def checkpoint_policy(
     with state_kept(function), torch.enable_grad(), hooks, candidates:
         function(*args, **kwargs)
     results = candidates.found()
+    if any(tensor.is_meta for tensor in tensors_in((args, kwargs))):
+        warnings.warn("on meta tensors, attention and others split into ops that a real run lacks", stacklevel=2)
     sized = [(result.call, sum(storage.nbytes() for storage in result.storages)) for result in results]
     recomputed = set(_core.choose_recomputation(on, sized, budget_bytes))
     kept = {result.position for i, result in enumerate(results) if i not in recomputed}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -25,6 +26,7 @@ class RuntimeEstimator(CustomRuntimeEstimator):
 
     def __init__(self, device: DeviceLike, **options: Unpack[Options]) -> None:
         self._on = report_options([device], options)
+        self._again = functools.partial(type(self), device, **options)
 
     def __call__(self, node: torch.fx.Node) -> float:
         """In milliseconds, as PyTorch's own timings are; 0 for a view, and for what is no op."""
@@ -39,3 +41,6 @@ class RuntimeEstimator(CustomRuntimeEstimator):
 
     def __deepcopy__(self, _memo: object) -> Self:
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._again, ()

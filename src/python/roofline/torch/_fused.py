@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch._subclasses.fake_tensor import is_fake
+from torch.nn.attention.bias import CausalBias
 
 
 @dataclasses.dataclass
@@ -27,15 +28,16 @@ class _AttentionOfShapes(torch.autograd.Function):
     """For tensors without data, on which the real function can abort. Its layouts are those of FlashAttention."""
 
     @staticmethod
-    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        ctx.save_for_backward(query, key, value)
+    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
+        ctx.save_for_backward(query, key, value, mask)
         if query.shape[-1] == value.shape[-1]:
             return torch.empty_like(query)
         return query.new_empty((*query.shape[:-1], value.shape[-1]))
 
     @staticmethod
-    def backward(ctx: Any, *_gradients: Tensor) -> tuple[Tensor, ...]:
-        return tuple(torch.empty_like(tensor) for tensor in ctx.saved_tensors)
+    def backward(ctx: Any, *_gradients: Tensor) -> tuple[Tensor | None, ...]:
+        inputs = zip(ctx.saved_tensors, ctx.needs_input_grad, strict=True)
+        return tuple(torch.empty_like(tensor) if is_needed else None for tensor, is_needed in inputs)
 
 
 def _autocast(tensor: Tensor) -> Tensor:
@@ -51,18 +53,30 @@ def _attention(
     attn_mask: Tensor | None = None,
     dropout_p: float = 0.0,
     is_causal: bool = False,
+    *,
+    enable_gqa: bool = False,
     **_others: object,
 ) -> Kernel | None:
-    if query.is_nested:
+    cuda = torch.backends.cuda
+    if query.dtype == torch.float64 or not (
+        cuda.flash_sdp_enabled() or cuda.mem_efficient_sdp_enabled() or cuda.cudnn_sdp_enabled()
+    ):
         return None
-    if query.shape[-1] != key.shape[-1] or key.shape[-2] != value.shape[-2]:
-        raise RuntimeError(f"attention: the shapes {query.shape}, {key.shape} and {value.shape} do not fit together")
-    tensors = tuple(map(_autocast, (query, key, value)))
-    if hasattr(attn_mask, "variant"):  # a CausalBias, which is no tensor in memory
-        attn_mask, is_causal = None, True
-    arguments = (*tensors, attn_mask, dropout_p, is_causal)
+    query, key, value = map(_autocast, (query, key, value))
+    if (
+        query.shape[-1] != key.shape[-1]
+        or key.shape[-2] != value.shape[-2]
+        or not query.dtype == key.dtype == value.dtype
+    ):
+        return None  # PyTorch says what is wrong
+    batch = torch.broadcast_shapes(query.shape[:-2], (*key.shape[:-3], 1) if enable_gqa else key.shape[:-2])
+    tensors = (query.expand(*batch, *query.shape[-2:]), key, value)
+    alignment = int(is_causal)  # 1 is top left, and 2 bottom right
+    if isinstance(attn_mask, CausalBias):
+        attn_mask, alignment = None, int(attn_mask.variant)
+    arguments = (*tensors, attn_mask, dropout_p, alignment)
     name = "aten::scaled_dot_product_attention"
-    stand_in = (lambda: _AttentionOfShapes.apply(*tensors)) if query.is_meta or is_fake(query) else None
+    stand_in = (lambda: _AttentionOfShapes.apply(*tensors, attn_mask)) if query.is_meta or is_fake(query) else None
     return Kernel(name, arguments, f"{name}_backward", arguments, stand_in)
 
 
@@ -87,3 +101,5 @@ KERNELS: dict[object, Callable[..., Kernel | None]] = {
 
 # A mode is off inside the function that it was called for, but these call the ones above.
 CALLERS = {F.multi_head_attention_forward, Tensor.backward, torch.autograd.backward, torch.autograd.grad}
+
+RECURRENT = {torch.lstm, torch.gru, torch.rnn_relu, torch.rnn_tanh}

@@ -13,12 +13,13 @@ from torch._ops import OpOverload
 from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils._python_dispatch import TorchDispatchMode, is_traceable_wrapper_subclass
 from torch.utils._pytree import tree_map_only
+from torch.utils.hooks import RemovableHandle
 
 from roofline import _core
 from roofline._placing import DeviceLike, Options, report_options
 from roofline._report import Report
 from roofline.torch._calls import describe, schema_of, tensors_in
-from roofline.torch._fused import CALLERS, KERNELS
+from roofline.torch._fused import CALLERS, KERNELS, RECURRENT
 from roofline.torch._scopes import Scopes
 from roofline.torch._state import split_inputs, state_kept
 
@@ -34,6 +35,15 @@ def _is_composite(op: OpOverload) -> bool:
     return bool(has_kernel(keys.CompositeImplicitAutograd)) and not has_kernel(keys.CPU) and not has_kernel(keys.CUDA)
 
 
+def _is_dense(tensor: torch.Tensor) -> bool:
+    return tensor.layout == torch.strided and not tensor.is_nested
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    """Under `vmap`, a function does not see the whole shape."""
+    return _is_dense(tensor) and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+
+
 class _Ops(TorchDispatchMode):
     supports_higher_order_operators = True
 
@@ -41,22 +51,29 @@ class _Ops(TorchDispatchMode):
         TorchDispatchMode.__init__(self)
         self.scopes = scopes
         self.calls: list[_core.TorchCall] = []
-        self.subclasses: set[str] = set()
+        self.doubts: set[str] = set()
+        self.hooks: list[RemovableHandle] = []
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         op = func if isinstance(func, OpOverload) else f"higher_order::{func.name()}"
         if schema_of(op).is_free:
             return func(*args, **kwargs)
-        if isinstance(op, OpOverload) and _is_composite(op):
+        inputs = tensors_in(args)
+        if isinstance(op, OpOverload) and _is_composite(op) and all(map(_is_dense, inputs)):
             with self:
                 return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
 
         result = func(*args, **kwargs)
-        scope = self.scopes.current()
-        if not scope.is_unseen:
+        scope, results = self.scopes.current(), tensors_in(result)
+        if scope.is_unseen or (not results and op is func and not func._schema.is_mutable):
+            return result
+        if all(map(_is_dense, inputs + results)):
             self.calls.append(describe(op, args, kwargs, result, scope.module))
-            self.subclasses.update(type(arg).__name__ for arg in args if is_traceable_wrapper_subclass(arg))
+        else:  # shapes do not tell its work
+            self.calls.append(describe(f"{schema_of(op).name} (not dense)", (), {}, None, scope.module))
+        for tensor in filter(is_traceable_wrapper_subclass, inputs):
+            self.doubts.add(f"ops on a {type(tensor).__name__} count by its outer shape and dtype, not by its parts")
         return result
 
 
@@ -68,10 +85,12 @@ class _Functions(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if func in RECURRENT:
+            self.ops.doubts.add("recurrent layers do not count as cuDNN runs them, so their time is not to be trusted")
         if func in CALLERS:
             with self:
                 result = redispatch_function(func, types, args, kwargs)
-        elif func in KERNELS:
+        elif func in KERNELS and all(map(_is_plain, tensors_in((args, kwargs)))):
             result = self._run_fused(func, args, kwargs)
         else:
             result = func(*args, **kwargs)
@@ -93,8 +112,7 @@ class _Functions(TorchFunctionMode):
         self.ops.calls.append(describe(kernel.name, kernel.arguments, {}, result, module))
         if result.grad_fn is not None:
             backward = describe(kernel.backward_name, (result, *kernel.backward_arguments), {}, None, module)
-            calls = self.ops.calls
-            result.grad_fn.register_prehook(lambda _gradients: calls.append(backward))
+            self.ops.hooks.append(result.grad_fn.register_prehook(lambda _gradients: self.ops.calls.append(backward)))
         return result
 
 
@@ -113,6 +131,7 @@ class Recorder:
         self._open = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
+        self._open.enter_context(torch.compiler.set_stance("force_eager"))
         self._scopes.follow_modules(self._open)
         self._open.enter_context(self._ops)
         self._open.enter_context(_Functions(self._ops))
@@ -120,11 +139,13 @@ class Recorder:
 
     def __exit__(self, *_error: object) -> None:
         self._open.close()
+        while self._ops.hooks:
+            self._ops.hooks.pop().remove()
 
     def report(self) -> Report:
         """Of all that has been recorded so far."""
-        for name in sorted(self._ops.subclasses):
-            warnings.warn(f"ops on a {name} are counted by its outer shape and dtype, not by its parts", stacklevel=2)
+        for doubt in sorted(self._ops.doubts):
+            warnings.warn(doubt, stacklevel=2)
         return Report(_core.report_torch_calls(self._on, self._ops.calls))
 
 
@@ -150,6 +171,7 @@ def analyze(
     The tensors may be on any device, meta and fake ones included. `backward` adds the gradient of the output's `loss`,
     or else of the sum of its first floating tensor.
     """
+    model = getattr(model, "_orig_mod", model)  # of a compiled module
     inputs = split_inputs(args, kwargs)
     args, kwargs = tree_map_only(torch.Tensor, lambda t: t.detach().requires_grad_() if t.requires_grad else t, inputs)
     recorder = Recorder(device, **options)
