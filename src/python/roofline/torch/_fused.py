@@ -73,7 +73,7 @@ def _attention(
     tensors = (query.expand(*batch, *query.shape[-2:]), key, value)
     alignment = int(is_causal)  # 1 is top left, and 2 bottom right
     if isinstance(attn_mask, CausalBias):
-        attn_mask, alignment = None, int(attn_mask.variant)
+        alignment, attn_mask = int(attn_mask.variant), None
     arguments = (*tensors, attn_mask, dropout_p, alignment)
     name = "aten::scaled_dot_product_attention"
     stand_in = (lambda: _AttentionOfShapes.apply(*tensors, attn_mask)) if query.is_meta or is_fake(query) else None

@@ -66,7 +66,7 @@ class _Ops(TorchDispatchMode):
 
         result = func(*args, **kwargs)
         scope, results = self.scopes.current(), tensors_in(result)
-        if scope.is_unseen or (not results and op is func and not func._schema.is_mutable):
+        if scope.is_unseen or (not results and isinstance(op, OpOverload) and not op._schema.is_mutable):
             return result
         if all(map(_is_dense, inputs + results)):
             self.calls.append(describe(op, args, kwargs, result, scope.module))
