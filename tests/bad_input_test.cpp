@@ -123,7 +123,7 @@ TEST(LargeLimits, OfJson) {
 
   for (const char* separator : {"\n", ","}) {  // the ops of a list do not count
     const std::string op = R"({"op": "relu", "rows": 1, "cols": 1})";
-    const std::string ops = repeated(op + separator, 70'000) + op;
+    const std::string ops = repeated(op + separator, 70'000).append(op);
     std::istringstream list(*separator == ',' ? "[" + ops + "]" : ops);
     EXPECT_EQ(read_ops({list, "list"})->size(), 70'001U);
   }
