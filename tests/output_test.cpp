@@ -7,6 +7,11 @@
 #include "fuzz/readers.hpp"
 #include "shell.hpp"
 
+// For LeakSanitizer: glibc's newlocale never frees its copy of LOCPATH.
+extern "C" const char* __lsan_default_suppressions() {
+  return "leak:__argz_add_sep";
+}  // NOLINT: a name that it looks for
+
 namespace roofline::test {
 
 class Outputs : public Shell {

@@ -89,7 +89,7 @@ class CsvOps : public OpSource {
     for (const InputColumn& column : columns_) all.push_back(&column);
     const std::string origin = lines_->where(header.line);
     at(origin, [&] { check_distinct(all); });
-    for (const InputColumn& column : columns_) parser_.check_spelling(column, all, origin);
+    parser_.check_spelling(all, all, origin);
   }
 
   void observe_numbers(const CsvRecord& record) {

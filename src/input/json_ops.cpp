@@ -37,7 +37,7 @@ class JsonRows {
                        item.line == object.line ? "" : lines_.where(item.line)});
     }
     at(origin, [&] { check_distinct(columns); });
-    for (const InputColumn* column : unseen) parser_.check_spelling(*column, columns, origin);
+    parser_.check_spelling(unseen, columns, origin);
     rows_.push_back(parser_.parse(cells, in_strings_, origin));
   }
 

@@ -111,9 +111,9 @@ void RowParser::pass_through(const InputCell& cell, const Kind& kind, OpRow& row
   row.other_columns.emplace_back(column.key, cell.is_json ? Value(RawJson{std::move(text)}) : Value(std::move(text)));
 }
 
-void RowParser::check_spelling(const InputColumn& column, const std::vector<const InputColumn*>& columns,
-                               std::string_view origin) const {
-  if (column.role != Role::other) return;
+void RowParser::check_spelling(const std::vector<const InputColumn*>& unchecked,
+                               const std::vector<const InputColumn*>& columns, std::string_view origin) const {
+  if (unchecked.empty()) return;
   std::vector<std::string_view> absent;
   for (const auto& [name, role] : row_columns()) {
     if (role != Role::name) absent.push_back(name);
@@ -131,10 +131,13 @@ void RowParser::check_spelling(const InputColumn& column, const std::vector<cons
                                                                    {"time_us", "measured_us"},
                                                                    {"duration_us", "measured_us"},
                                                                    {"latency_us", "measured_us"}};
-  const auto synonym = other_words.find(canonical(column.key));
-  const std::string_view word = synonym == other_words.end() ? column.key : synonym->second;
-  if (const std::string hint = suggestion(word, absent); !hint.empty()) {
-    tell(warn_, "{}: {} is not a field, so it is passed through unused{}", origin, in_quotes(column.key), hint);
+  for (const InputColumn* column : unchecked) {
+    if (column->role != Role::other) continue;
+    const auto synonym = other_words.find(canonical(column->key));
+    const std::string_view word = synonym == other_words.end() ? column->key : synonym->second;
+    if (const std::string hint = suggestion(word, absent); !hint.empty()) {
+      tell(warn_, "{}: {} is not a field, so it is passed through unused{}", origin, in_quotes(column->key), hint);
+    }
   }
 }
 

@@ -36,8 +36,8 @@ class RowParser {
 
   OpRow parse(const std::vector<InputCell>& cells, const NumberReader& numbers, std::string origin);
 
-  /// Warns if an unknown column is close to a known one that is not among `columns`.
-  void check_spelling(const InputColumn& column, const std::vector<const InputColumn*>& columns,
+  /// Warns of each unknown one of `unchecked` that is close to a known name that is not among `columns`.
+  void check_spelling(const std::vector<const InputColumn*>& unchecked, const std::vector<const InputColumn*>& columns,
                       std::string_view origin) const;
 
  private:
