@@ -8,9 +8,8 @@
 #include "shell.hpp"
 
 // For LeakSanitizer: glibc's newlocale never frees its copy of LOCPATH.
-extern "C" const char* __lsan_default_suppressions() {
-  return "leak:__argz_add_sep";
-}  // NOLINT: a name that it looks for
+// NOLINTNEXTLINE: the name that it looks for
+extern "C" const char* __lsan_default_suppressions() { return "leak:__argz_add_sep"; }
 
 namespace roofline::test {
 
