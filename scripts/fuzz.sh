@@ -5,7 +5,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 
 need_to_build
-need clang:clang++
+need_sanitizers
 cd "$root"
 cmake --preset fuzz
 cmake --build --preset fuzz --parallel "$jobs"

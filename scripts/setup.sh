@@ -34,6 +34,12 @@ need_to_build() {
   fi
 }
 
+# Debian packages Clang's sanitizers, and the tool that names their stack frames, apart from the compiler.
+need_sanitizers() {
+  need clang:clang++ llvm:llvm-symbolizer
+  compgen -G "$(clang++ --print-runtime-dir)/libclang_rt.asan*" >/dev/null || need libclang-rt-dev:absent
+}
+
 # Makes build/venv, with what builds the Python package. It can see a PyTorch that is already installed.
 python=$root/build/venv/bin/python
 pip_install() { "$python" -m pip install --quiet --disable-pip-version-check "$@" >&2; }

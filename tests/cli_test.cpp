@@ -98,9 +98,8 @@ TEST_F(Cli, ColourNeedsATerminalAndNoNoColor) {
 }
 
 TEST_F(Cli, CsvStreamsInConstantMemory) {
-#ifdef __SANITIZE_ADDRESS__
-  GTEST_SKIP() << "AddressSanitizer cannot run under a memory limit";
-#endif
+  if (run("ASAN_OPTIONS=help=1 roofline --version").err.find("AddressSanitizer") != std::string::npos)
+    GTEST_SKIP() << "AddressSanitizer cannot run under a memory limit";
   // 40 MB of address space, for about 120 MB of output.
   const Run result =
       run("(echo op,m,n,k; yes gemm,8,4096,4096 | head -n 400000) | (ulimit -v 40000; roofline ops - -d l4 --format "

@@ -9,7 +9,7 @@
 
 // For LeakSanitizer: glibc's newlocale never frees its copy of LOCPATH.
 // NOLINTNEXTLINE: the name that it looks for
-extern "C" const char* __lsan_default_suppressions() { return "leak:__argz_add_sep"; }
+extern "C" const char* __lsan_default_suppressions() { return "leak:argz_add_sep"; }
 
 namespace roofline::test {
 
