@@ -3,6 +3,8 @@
 #include <cmath>
 #include <set>
 
+#include "counters/clues.hpp"
+
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 namespace {
@@ -10,9 +12,14 @@ namespace {
 constexpr std::string_view duration_metric = "gpu__time_duration.sum";
 
 std::vector<std::string> wanted_metrics(std::string_view compute_capability, Subject subject) {
+  const auto name_of = [](Clue clue) { return std::string(names_of(clue).front()); };
+  if (subject == Subject::throughput) {
+    return {name_of(Clue::sm_busy), name_of(Clue::memory_busy), name_of(Clue::dram_busy), name_of(Clue::l2_busy),
+            name_of(Clue::l1_busy)};
+  }
   std::vector<std::string> names = needed_metrics(compute_capability);
   names.insert(names.end(), {"dram__bytes_read.sum", "dram__bytes_write.sum", "dram__bytes_op_read.sum",
-                             "dram__bytes_op_write.sum"});
+                             "dram__bytes_op_write.sum", name_of(Clue::clock)});
   std::erase_if(names, [&](const std::string& name) {
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
     return subject != (has("__sass_") ? Subject::arithmetic : has("_tensor_") ? Subject::tensor : Subject::traffic);
@@ -35,14 +42,14 @@ MetricSet::MetricSet(const Cupti& cupti, const Chip& chip, Subject subject, cons
                      params.pHostObject = host_;
                      cupti_.cuptiProfilerHostDeinitialize(&params);
                    }};
-  keep_known_metrics();
+  keep_known_metrics(subject == Subject::throughput ? CUPTI_METRIC_TYPE_THROUGHPUT : CUPTI_METRIC_TYPE_COUNTER);
   if (!names.empty()) configure();
 }
 
-void MetricSet::keep_known_metrics() {
+void MetricSet::keep_known_metrics(CUpti_MetricType type) {
   auto list = ROOFLINE_PARAMS(CUpti_Profiler_Host_GetBaseMetrics, numMetrics);
   list.pHostObject = host_;
-  list.metricType = CUPTI_METRIC_TYPE_COUNTER;
+  list.metricType = type;
   cupti_.cuptiProfilerHostGetBaseMetrics(&list);
   const std::set<std::string_view> known(list.ppMetricNames, list.ppMetricNames + list.numMetrics);
   std::erase_if(metrics_, [&](std::string_view name) { return !known.contains(name.substr(0, name.find('.'))); });

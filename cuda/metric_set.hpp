@@ -9,8 +9,8 @@ ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
 /// Metrics that are collected together. Those of arithmetic patch the kernel's code, which distorts
-/// both its time and its traffic, so they have a set of their own.
-enum class Subject { traffic, tensor, arithmetic };
+/// both its time and its traffic, so they have a set of their own. `throughput` is each unit's share of its peak.
+enum class Subject { traffic, tensor, arithmetic, throughput };
 
 /// A chip as CUPTI knows it. Without an availability image, every counter of the chip is assumed.
 struct Chip {
@@ -35,7 +35,7 @@ class MetricSet {
   std::size_t passes = 0;
 
  private:
-  void keep_known_metrics();
+  void keep_known_metrics(CUpti_MetricType type);
   void configure();
 
   const Cupti& cupti_;

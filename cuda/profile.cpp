@@ -78,7 +78,7 @@ std::string Profiler::count(const Workload& workload, Capture& capture) const {
     gpu.synchronise();  // a kernel that faulted is an error, and no lack of counters
     const bool has_bytes = counted(kernels.back().metrics).bytes[Level::dram].has_value();
     return fmt::format("{}: {}",
-                       has_bytes ? "not all FLOPs were counted" : "bytes and FLOPs were not counted, only times",
+                       has_bytes ? "some counters are missing" : "bytes and FLOPs were not counted, only times",
                        failure.what());
   }
   if (counted(kernels.front().metrics).bytes[Level::dram]) return {};

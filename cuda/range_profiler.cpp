@@ -226,7 +226,7 @@ void RangeProfiler::require_support() const {
 }
 
 void RangeProfiler::count(const Workload& workload, std::vector<KernelCounters>& kernels) const {
-  for (const Subject subject : {Subject::traffic, Subject::tensor, Subject::arithmetic}) {
+  for (const Subject subject : {Subject::traffic, Subject::tensor, Subject::arithmetic, Subject::throughput}) {
     MetricSet set(cupti_, chip_, subject, gpu_.options.warn);
     if (set.names.empty()) continue;
     for (std::size_t first = 0; first < kernels.size(); first += most_kernels_at_once) {

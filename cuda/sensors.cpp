@@ -20,10 +20,13 @@ struct NvmlUtilisation {
   unsigned memory_percent;
 };
 
+/// Version 2 of the struct. The first counts what the driver reserves as used, so an idle GPU seems to hold memory.
 struct NvmlMemory {
-  std::uint64_t total;
-  std::uint64_t free;
-  std::uint64_t used;
+  unsigned version = 2U << 24U | sizeof(NvmlMemory);
+  std::uint64_t total = 0;
+  std::uint64_t reserved = 0;
+  std::uint64_t free = 0;
+  std::uint64_t used = 0;
 };
 
 struct NvmlField {
@@ -83,7 +86,7 @@ std::optional<double> Sensors::power_limit_watts() const {
 }
 
 std::optional<Bytes> Sensors::memory_size() const {
-  const auto memory = read<NvmlMemory>("nvmlDeviceGetMemoryInfo");
+  const auto memory = read<NvmlMemory>("nvmlDeviceGetMemoryInfo_v2");
   return memory ? std::optional(Bytes(static_cast<double>(memory->total))) : std::nullopt;
 }
 
@@ -96,7 +99,7 @@ Telemetry Sensors::levels() const {
   Telemetry t;
   if (device == nullptr) return t;
   if (const auto use = read<NvmlUtilisation>("nvmlDeviceGetUtilizationRates")) t.utilisation = use->gpu_percent / 100.0;
-  if (const auto memory = read<NvmlMemory>("nvmlDeviceGetMemoryInfo"))
+  if (const auto memory = read<NvmlMemory>("nvmlDeviceGetMemoryInfo_v2"))
     t.memory_used = Bytes(static_cast<double>(memory->used));
   if (const auto clock = read<unsigned>("nvmlDeviceGetClockInfo", nvml_sm_clock)) t.sm_clock = mhz(*clock);
   if (const auto clock = read<unsigned>("nvmlDeviceGetClockInfo", nvml_memory_clock)) t.memory_clock = mhz(*clock);

@@ -41,6 +41,11 @@ need_to_build() {
   use_ccache
 }
 
+need_to_build_tests() {
+  need_to_build
+  need libgtest-dev:gtest/gtest.h libgmock-dev:gmock/gmock.h
+}
+
 # Debian packages Clang's sanitizers, and the tool that names their stack frames, apart from the compiler.
 need_sanitizers() {
   need clang:clang++ llvm:llvm-symbolizer
@@ -54,13 +59,13 @@ pip_install() { "$python" -m pip install --quiet --disable-pip-version-check "$@
 need_python() {
   local has_headers='import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
   python3 -c "$has_headers" 2>/dev/null || need python3-dev:absent python3-venv:absent
-  echo "Installing the Python tests' packages in build/venv; --no-python leaves them out." >&2
   [[ -x $python ]] || python3 -m venv --system-site-packages "$root/build/venv"
   pip_install nanobind scikit-build-core
 }
 
 # PyTorch's own index has a CPU build, which is a fraction of the size.
 need_python_tests() {
+  echo "Installing the Python tests' packages in build/venv; --no-python leaves them out." >&2
   pip_install --no-compile 'torch>=2.13' --index-url https://download.pytorch.org/whl/cpu --retries 0 --timeout 10 2>/dev/null ||
     pip_install --no-compile 'torch>=2.13'
   pip_install --no-compile pandas prometheus-client pytest transformers

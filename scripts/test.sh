@@ -11,8 +11,7 @@ for argument in "$@"; do
   if [[ $argument == --no-python ]]; then with_python=OFF; else options+=("$argument"); fi
 done
 
-need_to_build
-need libgtest-dev:gtest/gtest.h libgmock-dev:gmock/gmock.h
+need_to_build_tests
 cd "$root"
 if [[ $with_python == ON ]]; then
   need_python

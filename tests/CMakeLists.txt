@@ -9,6 +9,7 @@ function(roofline_add_tests target)
                                                ROOFLINE_COMPILER="${CMAKE_CXX_COMPILER}"
                                                ROOFLINE_COMPILED_LIBRARY="$<TARGET_FILE:roofline_compiled>"
                                                ROOFLINE_SOURCE="${PROJECT_SOURCE_DIR}")
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   roofline_own_target(${target})
   roofline_use_json(${target})
   add_dependencies(${target} roofline_cli)
@@ -18,69 +19,70 @@ function(roofline_add_tests target)
 endfunction()
 
 roofline_add_tests(roofline_tests
-  answers_test.cpp
-  attention_test.cpp
-  bad_input_test.cpp
-  c_test.cpp
-  calibrate_test.cpp
-  catalog_test.cpp
-  causes_test.cpp
-  chart_test.cpp
-  cli_test.cpp
-  collective_test.cpp
-  compare_test.cpp
-  conv_test.cpp
-  counters_test.cpp
-  decisions_test.cpp
-  device_file_test.cpp
-  device_test.cpp
-  docs_test.cpp
-  experts_test.cpp
-  gemm_test.cpp
-  graph_hints_test.cpp
-  graph_search_test.cpp
-  graph_test.cpp
-  hints_test.cpp
-  kernel_facts_test.cpp
-  laws_test.cpp
-  model_test.cpp
-  occupancy_test.cpp
-  op_list_test.cpp
-  op_test.cpp
-  output_test.cpp
-  place_test.cpp
-  plan_test.cpp
-  predict_test.cpp
-  print_test.cpp
-  property_test.cpp
-  published_runs_test.cpp
-  quantisation_test.cpp
-  releases_test.cpp
-  report_test.cpp
-  rowwise_test.cpp
-  scaling_test.cpp
-  sequences_test.cpp
-  serving_test.cpp
-  shared_data_test.cpp
-  timeline_test.cpp
-  torch_ops_test.cpp
-  trace_formats_test.cpp
-  trace_test.cpp
-  training_test.cpp
-  value_types_test.cpp)
+  accuracy/published_runs_test.cpp
+  accuracy/shared_data_test.cpp
+  c/c_test.cpp
+  chart/chart_test.cpp
+  cli/answers_test.cpp
+  cli/bad_input_test.cpp
+  cli/cli_test.cpp
+  cli/output_test.cpp
+  core/place_test.cpp
+  core/print_test.cpp
+  core/value_types_test.cpp
+  counters/causes_test.cpp
+  counters/compare_test.cpp
+  counters/counters_test.cpp
+  devices/catalog_test.cpp
+  devices/device_file_test.cpp
+  devices/device_test.cpp
+  devices/occupancy_test.cpp
+  docs/docs_test.cpp
+  fit/calibrate_test.cpp
+  graph/graph_hints_test.cpp
+  graph/graph_search_test.cpp
+  graph/graph_test.cpp
+  hints/decisions_test.cpp
+  hints/hints_test.cpp
+  oplist/op_list_test.cpp
+  ops/attention_test.cpp
+  ops/collective_test.cpp
+  ops/conv_test.cpp
+  ops/experts_test.cpp
+  ops/gemm_test.cpp
+  ops/op_test.cpp
+  ops/property_test.cpp
+  ops/rowwise_test.cpp
+  ops/scaling_test.cpp
+  ops/sequences_test.cpp
+  package/releases_test.cpp
+  predict/kernel_facts_test.cpp
+  predict/laws_test.cpp
+  predict/predict_test.cpp
+  table/report_test.cpp
+  torch/torch_ops_test.cpp
+  trace/timeline_test.cpp
+  trace/trace_formats_test.cpp
+  trace/trace_test.cpp
+  transformer/model_test.cpp
+  transformer/plan_test.cpp
+  transformer/quantisation_test.cpp
+  transformer/serving_test.cpp
+  transformer/training_test.cpp)
 target_link_libraries(roofline_tests PRIVATE roofline::c)
 roofline_use_sqlite(roofline_tests)
 gtest_discover_tests(roofline_tests DISCOVERY_TIMEOUT 60)
 
 # Apart from the others, as it replaces operator new.
-add_executable(roofline_allocation_test allocation_test.cpp)
+add_executable(roofline_allocation_test predict/allocation_test.cpp)
 target_link_libraries(roofline_allocation_test PRIVATE roofline::compiled)
 roofline_own_target(roofline_allocation_test)
 add_test(NAME Predict.AllocatesNothing COMMAND roofline_allocation_test)
 
-add_executable(roofline_threads_test threads_test.cpp)
+add_executable(roofline_threads_test threads/threads_test.cpp)
 target_link_libraries(roofline_threads_test PRIVATE roofline::analysis roofline::compiled Threads::Threads)
 target_compile_definitions(roofline_threads_test PRIVATE ROOFLINE_SOURCE="${PROJECT_SOURCE_DIR}")
+target_include_directories(roofline_threads_test PRIVATE .)
 target_compile_options(roofline_threads_test PRIVATE -O0)
 roofline_own_target(roofline_threads_test)
 add_test(NAME Threads.AgreeWithEachOther COMMAND roofline_threads_test)

@@ -82,7 +82,9 @@ void apply_facts(const DriverFacts& facts, Device& device) {
     device.dram.bus_bits = facts.bus_bits;
     device.dram.pin_gbit_per_s = 2 * in_mhz(facts.memory_clock) / 1000;
   }
-  if (facts.watts > 0) device.watts = facts.watts;
+  // A GH200 reports the limit of the whole superchip, of which the CPU and its memory take a part.
+  const bool shares_its_limit = device.id.view().starts_with("gh200");
+  if (facts.watts > 0) device.watts = shares_its_limit ? std::min(facts.watts, device.watts) : facts.watts;
   if (facts.pcie_generation >= 3 && facts.pcie_generation <= 7) device.pcie_generation = facts.pcie_generation;
 }
 

@@ -3,7 +3,12 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE module.cpp ops.cpp placing.cpp reports.cpp torch_calls.cpp)
+# In nanobind's split mode one module serves every Python from 3.10 on, but needs the package nanobind-backend.
+if(ROOFLINE_PYTHON_BACKEND)
+  set(split_mode BACKEND_MODULE ${ROOFLINE_PYTHON_BACKEND})
+endif()
+nanobind_add_module(_core ${split_mode} NB_SUPPRESS_WARNINGS NOMINSIZE
+                    module.cpp ops.cpp placing.cpp reports.cpp torch_calls.cpp)
 target_include_directories(_core PRIVATE ..)
 target_link_libraries(_core PRIVATE roofline::compiled)
 if(ROOFLINE_HAS_CUDA)

@@ -2,6 +2,7 @@ roofline_find_benchmark()
 
 add_executable(roofline_bench bench.cpp subjects.cpp)
 target_link_libraries(roofline_bench PRIVATE roofline::roofline benchmark::benchmark_main)
+target_include_directories(roofline_bench PRIVATE ..)
 roofline_own_target(roofline_bench)
 set_target_properties(roofline_bench PROPERTIES UNITY_BUILD OFF)
 

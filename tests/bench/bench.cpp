@@ -1,7 +1,7 @@
 #include <benchmark/benchmark.h>
 
-#include "../graphs.hpp"
 #include "subjects.hpp"
+#include "support/graphs.hpp"
 
 namespace subjects {
 

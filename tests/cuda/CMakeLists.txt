@@ -10,8 +10,10 @@ foreach(name IN ITEMS torch_cpu.so cuda.so.1 nvidia-ml.so.1 cupti.so.${CUDAToolk
   file(CREATE_LINK libfake_gpu.so ${CMAKE_CURRENT_BINARY_DIR}/lib${name} SYMBOLIC)
 endforeach()
 
-roofline_add_tests(roofline_cuda_tests built_in_kernels_test.cpp measure_test.cpp monitor_test.cpp profile_test.cpp
-                   query_device_test.cpp toolkit_occupancy_test.cpp)
+roofline_add_tests(roofline_cuda_tests built_in_kernels_test.cpp check_program_test.cpp measure_test.cpp monitor_test.cpp
+                   profile_test.cpp query_device_test.cpp toolkit_occupancy_test.cpp)
+target_compile_definitions(roofline_cuda_tests PRIVATE ROOFLINE_CHECK_PROGRAM="${PROJECT_BINARY_DIR}/roofline-check-gpu")
+roofline_use_fmt(roofline_cuda_tests)
 roofline_use_cuda_headers(roofline_cuda_tests)
 target_link_libraries(roofline_cuda_tests PRIVATE roofline::cuda fake_gpu)
 # CUPTI's real libraries cannot be opened under AddressSanitizer, and it cannot follow the emulator's threads.

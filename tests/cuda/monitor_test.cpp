@@ -26,9 +26,15 @@ TEST_F(Monitoring, TheBusiestUnitNamesTheRoof) {
                            },
                            [&] { script.gpm_percent[2] = 1; }});
   EXPECT_NEAR(seen[0]["dram_gb_per_s"], 0.8 * 3352, 1);
-  const std::map<std::string, double> sensors{{"sm_share", 0.95}, {"watts", 250.5}, {"celsius", 61},
-                                              {"fan_share", 0.4}, {"sm_mhz", 1410}, {"pcie_replays", 2},
-                                              {"xid_errors", 0}};
+  const std::map<std::string, double> sensors{{"sm_share", 0.95},
+                                              {"watts", 250.5},
+                                              {"celsius", 61},
+                                              {"fan_share", 0.4},
+                                              {"sm_mhz", 1410},
+                                              {"pcie_replays", 2},
+                                              {"xid_errors", 0},
+                                              {"memory_used_bytes", 4096},
+                                              {"memory_bytes", 85'018'279'936}};
   for (const auto& [key, value] : sensors) EXPECT_EQ(seen[0][key], value) << key;
   EXPECT_THAT((std::vector<std::string>{seen[0]["bound"], seen[1]["bound"], seen[2]["bound"], seen[3]["bound"]}),
               ElementsAre("memory", "compute", "latency", "idle"));

@@ -30,14 +30,14 @@ TEST_F(Profiling, EveryPassFollowsThePreparationAndAClearedCache) {
   options.prepare = [] { fake::launch_kernel("restore"); };
   ASSERT_EQ(profile([] { fake::launch_kernel("work"); }, options)->capture.kernels.size(), 1U);
   const std::vector<std::string>& events = fake::state().events;
-  EXPECT_EQ(std::count(events.begin(), events.end(), "pass"), 3 * 2);
+  EXPECT_EQ(std::count(events.begin(), events.end(), "pass"), 4 * 2);
   EXPECT_THAT(std::vector(events.end() - 4, events.end()), ElementsAre("restore", "roofline_read", "pass", "work"));
 
   fake::reset();
   options.cache = Cache::warm;
   options.replay = Replay::kernel;
   ASSERT_TRUE(profile(launch_two, options));
-  EXPECT_EQ(std::count(events.begin(), events.end(), "pass"), 3);
+  EXPECT_EQ(std::count(events.begin(), events.end(), "pass"), 4);
   EXPECT_EQ(std::count(events.begin(), events.end(), "roofline_read"), 0);
 }
 

@@ -10,6 +10,22 @@ TEST_F(QueryDevice, AKnownProductIsItsCatalogEntry) {
   EXPECT_THAT(warnings.all, IsEmpty());
 }
 
+TEST_F(QueryDevice, AGh200AtItsUsualPowerLimitIsItsCatalogEntry) {
+  be_an_h100();
+  script.name = "NVIDIA GH200 144G HBM3e";
+  script.bus_bits = 6144;
+  script.memory_khz = 3'201'000;
+  script.watts = 900;
+  const Device usual = *query_device(options.gpu);
+  EXPECT_EQ(usual.id, "gh200-144gb");
+  EXPECT_EQ(usual.dram.size, mib(146'831));
+  EXPECT_THAT(warnings.all, IsEmpty());
+
+  script.watts = 500;
+  EXPECT_EQ(query_device(options.gpu)->watts, 500);
+  EXPECT_THAT(warnings.all, ElementsAre(HasSubstr("differs from gh200-144gb")));
+}
+
 TEST_F(QueryDevice, AMigSliceHasItsOwnRoofs) {
   be_an_h100();
   script.name += " MIG 3g.40gb";

@@ -2,8 +2,8 @@
 
 #include <roofline/cuda.hpp>
 
-#include "../shell.hpp"
 #include "fake/fake_gpu.hpp"
+#include "support/shell.hpp"
 
 namespace roofline::test {
 

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "../support.hpp"
+#include "support/support.hpp"
 
 namespace roofline::test {
 

@@ -1,92 +1,13 @@
-// What only a GPU can show. Raw counters and reports go to $ROOFLINE_GPU_RESULTS, else to ./gpu-results.
+// What only a GPU can show.
 
-#include <cuda_runtime_api.h>
+#include <atomic>
+#include <chrono>
+#include <set>
+#include <thread>
 
-#include <roofline/cuda.hpp>
-
-#include "../support.hpp"
-#include "known_kernels.hpp"
+#include "gpu/on_gpu.hpp"
 
 namespace roofline::test {
-
-class OnGpu : public testing::Test {
- protected:
-  void SetUp() override {
-    const Result<Device> present = query_device();
-    if (!present) return cannot_run(present.error().message.c_str());
-    device = *present;
-    options.gpu.warn = [](std::string_view message) { std::cerr << "warning: " << message << '\n'; };
-    count = static_cast<std::size_t>(std::max(8 * device.l2.size, mib(256)).value()) / 1024 * 256;
-    ASSERT_EQ(cudaMalloc(reinterpret_cast<void**>(&x), 2 * count * sizeof(float)), cudaSuccess);
-    y = x + count;
-    launch_fill(x, 1, 2 * count);
-  }
-
-  static void cannot_run(const std::string& reason) {
-    ASSERT_EQ(std::getenv("ROOFLINE_REQUIRE_GPU"), nullptr) << reason;
-    GTEST_SKIP() << reason;
-  }
-
-  void TearDown() override { cudaFree(x); }
-
-  static std::filesystem::path result_file(const std::string& suffix) {
-    const char* given = std::getenv("ROOFLINE_GPU_RESULTS");
-    const std::filesystem::path folder = given != nullptr ? given : "gpu-results";
-    create_directories(folder);
-    return folder / (testing::UnitTest::GetInstance()->current_test_info()->name() + suffix);
-  }
-
-  /// With what is needed to use them as test data.
-  void save(const std::vector<Profile>& profiles, const Report& report = {}) {
-    int driver = 0;
-    cudaDriverGetVersion(&driver);
-    nlohmann::json file{{"gpu", device.name.view()},       {"compute_capability", device.compute_capability.view()},
-                        {"driver_cuda_version", driver},   {"toolkit", CUDART_VERSION},
-                        {"command", "roofline_gpu_tests"}, {"report", as_json(report)}};
-    for (const Profile& each : profiles) {
-      nlohmann::json& saved = file["profiles"].emplace_back(nlohmann::json{{"not_counted", each.not_counted}});
-      for (const KernelCounters& kernel : each.capture.kernels)
-        saved["kernels"].push_back({{"name", kernel.name}, {"metrics", kernel.metrics}});
-    }
-    std::ofstream(result_file("." + std::to_string(++saved_files) + ".json")) << file.dump(1);
-  }
-
-  /// The last kernel's metrics; empty, after a failure or a skip, if it was not counted.
-  Metrics count_kernel(const std::function<void()>& launch) {
-    const Result<Profile> result = profile(launch, options);
-    EXPECT_TRUE(result) << error_of(result);
-    if (!result) return {};
-    save({*result});
-    if (result->not_counted.empty()) return result->capture.kernels.back().metrics;
-    cannot_run(result->not_counted);
-    return {};
-  }
-
-  std::vector<Validation> run_and_save(const std::vector<OpRow>& rows) {
-    const Result<std::vector<Validation>> results = validate_ops(rows, options);
-    EXPECT_TRUE(results) << error_of(results);
-    if (!results) return {};
-    std::vector<Profile> profiles;
-    for (const Validation& v : *results) profiles.push_back(v.profile);
-    const Report report = *report_validations(*results);
-    save(profiles, report);
-    std::cout << to_string(report);
-    return *results;
-  }
-
-  [[nodiscard]] float last_y() const {
-    float value = 0;
-    EXPECT_EQ(cudaMemcpy(&value, y + count - 1, sizeof value, cudaMemcpyDeviceToHost), cudaSuccess);
-    return value;
-  }
-
-  Device device;
-  ProfileOptions options;
-  int saved_files = 0;
-  std::size_t count = 0;
-  float* x = nullptr;
-  float* y = nullptr;
-};
 
 TEST_F(OnGpu, SaxpyHasItsExactFlopsAndItsColdReads) {
   const Metrics metrics = count_kernel([&] { launch_saxpy(2, x, y, count); });
@@ -105,12 +26,21 @@ TEST_F(OnGpu, APackedHalfInstructionIsTwoValues) {
   EXPECT_EQ(counted(metrics).vector_flops[DType::fp16]->value(), 4 * static_cast<double>(count));
 }
 
-TEST_F(OnGpu, ASquareGemmHasItsExactTensorFlops) {
+TEST_F(OnGpu, ASquareGemmHasTheTensorFlopsOfItsTiles) {
   const std::vector<Validation> results = run_and_save({{.op = Gemm{4096, 4096, 4096}, .default_dtype = true}});
   ASSERT_EQ(results.size(), 1U);
   EXPECT_LE(results[0].output_error.value_or(99), 1);
   if (!results[0].profile.not_counted.empty()) return cannot_run(results[0].profile.not_counted);
-  EXPECT_EQ(results[0].comparison.counted.tensor_flops.value_or(Flops()).value(), 2.0 * 4096 * 4096 * 4096);
+  // The library may choose tiles that do not divide 4096, such as 320 wide. The count is then exactly the padded one.
+  std::set<double> padded_counts;
+  for (std::int64_t rows = 16; rows <= 320; rows += 8) {
+    for (std::int64_t cols = 16; cols <= 320; cols += 8) {
+      const auto padded = [](std::int64_t tile) { return static_cast<double>((4096 + tile - 1) / tile * tile); };
+      padded_counts.insert(2 * padded(rows) * padded(cols) * 4096);
+    }
+  }
+  const double flops = results[0].comparison.counted.tensor_flops.value_or(Flops()).value();
+  EXPECT_TRUE(padded_counts.contains(flops)) << flops;
 }
 
 TEST_F(OnGpu, AnInPlaceKernelRunsOnceAfterItsPreparationInBothReplays) {
@@ -142,6 +72,40 @@ TEST_F(OnGpu, TheSuiteAgreesAndItsMemoryBoundKernelsAreFast) {
     EXPECT_GE(v.comparison.bandwidth_share.value_or(1), 0.85);
     EXPECT_EQ(v.comparison.verdict, v.profile.not_counted.empty() ? Verdict::agrees : Verdict::inconclusive);
   }
+}
+
+TEST_F(OnGpu, TheMonitorSeesTheBandwidthAndTheMemoryOfASaxpy) {
+  using Clock = std::chrono::steady_clock;
+  std::atomic<std::int64_t> launches = 0;
+  const std::jthread load([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); launches += 20) {
+      for (int i = 0; i < 20; ++i) launch_saxpy(0, x, y, count);
+      cudaDeviceSynchronize();
+    }
+  });
+  std::vector<std::tuple<Report, Clock::time_point, std::int64_t>> samples;
+  const auto take = [&](const Report& sample) {
+    samples.emplace_back(sample, Clock::now(), launches);
+    return samples.size() < 2;
+  };
+  ASSERT_EQ(error_of(monitor(take, Seconds(1), options.gpu)), "(no error)");
+  const auto& [report, end, launches_at_end] = samples.back();
+  const auto& [first_report, start, launches_at_start] = samples.front();
+  save({}, report);
+  if (as_json(report)["gpus"].size() > 1) GTEST_SKIP() << "NVML may number several GPUs otherwise than CUDA does";
+  const nlohmann::json seen = as_json(report)["gpus"][0];
+
+  std::size_t free = 0;
+  std::size_t total = 0;
+  ASSERT_EQ(cudaMemGetInfo(&free, &total), cudaSuccess);
+  EXPECT_NEAR(seen["memory_used_bytes"], static_cast<double>(total - free), mib(32).value());
+
+  if (seen["dram_gb_per_s"].is_null()) GTEST_SKIP() << "this GPU does not report its bandwidth";
+  const double bytes = 12 * static_cast<double>(count) * static_cast<double>(launches_at_end - launches_at_start);
+  const double moved_gb_per_s = bytes / std::chrono::duration<double>(end - start).count() / 1e9;
+  std::cout << "The kernels moved " << moved_gb_per_s << " GB/s, and the monitor saw " << seen["dram_gb_per_s"] << '\n';
+  EXPECT_NEAR(seen["dram_gb_per_s"].get<double>() / moved_gb_per_s, 1, 0.05);
+  EXPECT_EQ(seen["bound"], "memory");
 }
 
 TEST_F(OnGpu, CeilingsLieBelowTheDatasheetAndOnAnH100NearIt) {

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../support.hpp"
+#include "support/support.hpp"
 
 namespace roofline::test {
 
@@ -65,6 +65,8 @@ TEST_P(MetricSets, HaveEveryMetricInThePlannedPasses) {
   const bool has_tensor_cores = GetParam().tensor_passes > 0;
   EXPECT_THAT(names, testing::IsSupersetOf(needed_metrics(has_tensor_cores ? chip.compute_capability : "")));
   EXPECT_THAT(names, testing::Contains(testing::EndsWith("_read.sum")));
+  EXPECT_THAT(names, testing::Contains("sm__cycles_elapsed.avg.per_second"));
+  EXPECT_THAT(detail::MetricSet(cupti, chip, detail::Subject::throughput, {}).names, testing::SizeIs(5));
 }
 
 INSTANTIATE_TEST_SUITE_P(

@@ -123,9 +123,9 @@ ROOFLINE_LOCAL inline constexpr Device gh200 =
 ROOFLINE_LOCAL inline constexpr Device gh200_144gb =
     detail::sm90.product("gh200-144gb", "NVIDIA GH200 144G HBM3e")
     .chip("GH100", "datacenter", 2024).sms(132).boost_mhz(1980).tensor_mhz(1830)
-    .l2_mib(60).dram("HBM3e", 144).bus_bits(6144).pin_gbit_per_s(6.402)
+    .l2_mib(60).dram("HBM3e", 144, mib(146831)).bus_bits(6144).pin_gbit_per_s(6.402)
     .pcie(5).watts(700)
-    .source("Grace Hopper datasheet (the peaks of the H100 SXM, and 4.9 TB/s)")
+    .source("Grace Hopper datasheet (the peaks of the H100 SXM, and 4.9 TB/s); public device logs")
     .estimated("l2_mib dram_bus_bits dram_pin_gbit_per_s watts")
     .note("NVLink-C2C is not modelled, and NVLink between superchips depends on the system.");
 

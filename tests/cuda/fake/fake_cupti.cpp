@@ -41,6 +41,7 @@ CUptiResult accept(Params* params, const char* needs = nullptr) {
 
 std::vector<const char*> counter_names() {
   return {"gpu__time_duration",
+          "sm__cycles_elapsed",
           "dram__bytes",
           "dram__bytes_read",
           "dram__bytes_write",
@@ -54,6 +55,8 @@ std::vector<const char*> counter_names() {
           "sm__ops_path_tensor_src_fp8",
           "sm__ops_path_tensor_src_int8"};
 }
+
+std::vector<const char*> throughput_names() { return {"sm__throughput", "gpu__dram_throughput"}; }
 
 void deliver_records() {
   if (traced.empty()) return;
@@ -148,7 +151,9 @@ FAKE_CUPTI(cuptiProfilerHostInitialize, (CUpti_Profiler_Host_Initialize_Params *
 FAKE_CUPTI(cuptiProfilerHostDeinitialize, (CUpti_Profiler_Host_Deinitialize_Params * p), accept(p),
            give_back("host object"))
 FAKE_CUPTI(cuptiProfilerHostGetBaseMetrics, (CUpti_Profiler_Host_GetBaseMetrics_Params * p),
-           static auto names = counter_names();
+           static auto counters = counter_names();
+           static auto throughputs = throughput_names();
+           auto& names = p->metricType == CUPTI_METRIC_TYPE_THROUGHPUT ? throughputs : counters;
            accept(p), p->ppMetricNames = names.data(), p->numMetrics = names.size())
 FAKE_CUPTI(cuptiProfilerHostConfigAddMetrics, (CUpti_Profiler_Host_ConfigAddMetrics_Params * p),
            accept(p, "host object"))

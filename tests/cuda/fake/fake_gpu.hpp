@@ -24,6 +24,7 @@ struct Script {  // NOLINT(clang-analyzer-optin.performance.Padding): ordered by
   int bus_bits = 64;
   int l2_bytes = 1 << 16;
   std::size_t memory_bytes = 1 << 24;
+  int watts = 0;  ///< the power limit; 0 if NVML does not report one
   int driver_version = 99'000;
   bool runs_kernels = true;
 

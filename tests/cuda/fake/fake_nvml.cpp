@@ -40,8 +40,14 @@ int nvmlShutdown() {
 }
 int nvmlDeviceGetHandleByPciBusId_v2(const char* /*id*/, void** device) { return sensor(device, &state()); }
 int nvmlDeviceGetUtilizationRates(void* /*device*/, unsigned* gpu_then_memory) { return sensor(gpu_then_memory, 98); }
-int nvmlDeviceGetMemoryInfo(void* /*device*/, std::uint64_t* total_free_used) {
-  return sensor(total_free_used + 2, 4096);
+int nvmlDeviceGetMemoryInfo_v2(void* /*device*/, void* memory) {
+  if (at<unsigned>(memory, 0) != 0x02000028) return 25;  // another version of the struct
+  at<std::uint64_t>(memory, 8) = state().script.memory_bytes;
+  at<std::uint64_t>(memory, 16) = 1024;  // reserved by the driver
+  return sensor(&at<std::uint64_t>(memory, 32), 4096);
+}
+int nvmlDeviceGetEnforcedPowerLimit(void* /*device*/, unsigned* milliwatts) {
+  return state().script.watts > 0 ? sensor(milliwatts, 1000 * state().script.watts) : 3;
 }
 int nvmlDeviceGetClockInfo(void* /*device*/, int which, unsigned* mhz) { return sensor(mhz, which == 1 ? 1410 : 1593); }
 int nvmlDeviceGetPowerUsage(void* /*device*/, unsigned* milliwatts) { return sensor(milliwatts, 90'000); }

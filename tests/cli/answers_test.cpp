@@ -1,0 +1,105 @@
+// Every command opens with its answer, and takes what people type.
+
+#include <regex>
+
+#include "support/shell.hpp"
+
+namespace roofline::test {
+
+class Answers : public Shell {
+ protected:
+  /// The first paragraph, as one line.
+  static std::string opening(const std::string& text) {
+    std::string first = text.substr(0, text.find("\n\n"));
+    std::ranges::replace(first, '\n', ' ');
+    return first;
+  }
+
+  nlohmann::json json_of(const std::string& arguments) {
+    const Run result = run("roofline " + arguments + " --format json");
+    EXPECT_EQ(result.exit_code, 0) << result.err;
+    return nlohmann::json::parse(result.out);
+  }
+};
+
+TEST_F(Answers, ComeFirstWithTheirEvidenceOnOneScreen) {
+  const std::string serve = "model llama-3-8b --phase serve --input-tokens 512 --output-tokens 64 ";
+  for (const auto& [arguments, answer] :
+       Record{{"op gemm m=8 n=4096 k=4096 -d h100-sxm", "This gemm is memory-bound on h100-sxm"},
+              {"ops examples/llama_layer.csv -d l4 -d b200 -d t4", "on b200, the fastest of the 3 devices"},
+              {"model llama-3-70b -d h100-sxm", "It does NOT fit on h100-sxm"},
+              {"model gpt2 -d l4 -d b200 -d a10", "It fits on b200"},
+              {"model llama-3-8b -d h100-sxm --gpus 8 --search", "The fastest layout is on h100-sxm"},
+              {serve + "-d l40s", "the first token takes"},
+              {serve + "-d l40s --max-tpot-ms 1", "OVER the latency limit"},
+              {"trace examples/trace.json", "the run"},
+              {"counters examples/counters.csv -d h100-sxm", "-bound"},
+              {"devices h100-sxm", "989"}}) {
+    SCOPED_TRACE(arguments);
+    const std::string out = run("roofline " + arguments + " --plot page.html").out;
+    EXPECT_THAT(opening(out), HasSubstr(answer));
+    EXPECT_LE(lines_of(out).size(), 45U);
+    EXPECT_THAT(out, Not(HasSubstr("*")));
+    EXPECT_THAT(contents_of(folder / "page.html"), HasSubstr(answer));
+  }
+}
+
+TEST_F(Answers, VerboseHasTheRest) {
+  const std::string command = "roofline op gemm m=8 n=4096 k=4096 -d h100-sxm";
+  EXPECT_THAT(run(command).out, AllOf(HasSubstr("--verbose"), Not(HasSubstr("l2 traffic"))));
+  EXPECT_THAT(run(command + " --verbose").out, AllOf(Not(HasSubstr("--verbose")), HasSubstr("l2 traffic")));
+  EXPECT_EQ(run(command + " --format json").out, run(command + " --format json -v").out);
+}
+
+TEST_F(Answers, AHintIsGivenOnceAndSaysIfItChangesTheWork) {
+  const std::string command = "op gemm m=8 n=28672 k=4096 -d h100-sxm -d l40s -d b200";
+  const std::string out = run("roofline " + command).out;
+  EXPECT_THAT(out, HasSubstr("store the weights"));
+  EXPECT_EQ(out.find("store the weights"), out.rfind("store the weights"));
+
+  const nlohmann::json hint = json_of(command)["hints"][0];
+  ASSERT_EQ(hint["kind"], "raise_batch");
+  const std::string change = hint["change"];
+  std::smatch rows;
+  ASSERT_TRUE(std::regex_search(change, rows, std::regex("to ([0-9]+)"))) << change;
+  EXPECT_THAT(hint["reason"], HasSubstr(std::to_string(std::lround(std::stod(rows[1]) / 8)) + " times the work"));
+}
+
+TEST_F(Answers, TheWinnersFlagsGiveItsSpeedAgain) {
+  for (const std::string asked :
+       {"model qwen3-30b-a3b -d h100-sxm --gpus 16 --global-batch 128",
+        "model llama-3-70b -d h100-sxm --phase serve --input-tokens 512 --output-tokens 64 --max-tpot-ms 40"}) {
+    const std::string answer = opening(run("roofline " + asked + " --search").out);
+    std::smatch flags;
+    ASSERT_TRUE(std::regex_search(answer, flags, std::regex(R"(with (--[^.]*)\.)"))) << answer;
+    EXPECT_EQ(json_of(asked + " " + flags.str(1))["tokens_per_s_per_gpu"],
+              json_of(asked + " --search")["layouts"][0]["tokens_per_s_per_gpu"]);
+  }
+}
+
+TEST_F(Answers, ShortFlagsAndSuffixesAreUnderstood) {
+  const nlohmann::json plan =
+      json_of("model Qwen3-30B-A3B -d b200 --gpus 64 --tp 2 --pp 4 --cp 2 --ep 8 --seq 32k --tokens 1.5T");
+  EXPECT_EQ(plan["tensor_parallel"], 2);
+  EXPECT_EQ(plan["pipeline_parallel"], 4);
+  EXPECT_EQ(plan["context_parallel"], 2);
+  EXPECT_EQ(plan["expert_parallel"], 8);
+  EXPECT_EQ(plan["seq"], 32768);
+  EXPECT_EQ(plan["run_tokens"], 1.5e12);
+  EXPECT_THAT(run("roofline model gpt2 -d l4 --seq 12q").err, HasSubstr("'12q'"));
+}
+
+TEST_F(Answers, AModelIsFoundInTheHuggingFaceCache) {
+  run("m=home/hub/models--acme--small; mkdir -p $m/refs $m/blobs $m/snapshots/abc $m/snapshots/old;"
+      "printf abc > $m/refs/main; cp examples/config.json $m/blobs/1; echo {} > $m/snapshots/old/config.json;"
+      "ln -s ../../blobs/1 $m/snapshots/abc/config.json");
+  const std::string with_cache = "unset HF_HUB_CACHE HUGGINGFACE_HUB_CACHE; HF_HOME=home roofline model -d l4 ";
+  const auto found = nlohmann::json::parse(run(with_cache + "acme/small --format json").out);
+  EXPECT_EQ(found["model"], "acme/small");
+  EXPECT_EQ(found["parameters"], json_of("model examples/config.json -d l4")["parameters"]);
+  const Run absent = run(with_cache + "acme/large");
+  EXPECT_EQ(absent.exit_code, 2);
+  EXPECT_THAT(absent.err, AllOf(HasSubstr("acme/large"), HasSubstr("home/hub")));
+}
+
+}  // namespace roofline::test

@@ -1,0 +1,87 @@
+#include "support/support.hpp"
+
+namespace roofline::test {
+
+inline std::string resolve(std::string_view name) {
+  const auto device = find_device(name);
+  return device ? device->id.c_str() : "refused";
+}
+
+TEST(Catalog, EveryEntryIsWholeAndFoundByBothItsNames) {
+  EXPECT_EQ(catalog().size(), 75U);
+  for (const Device* device : catalog()) {
+    EXPECT_EQ(resolve(device->id), device->id.view());
+    EXPECT_EQ(resolve(device->name), device->id.view());
+    EXPECT_FALSE(device->source.empty()) << device->id;
+    for (const std::string_view text :
+         {device->source.view(), device->estimated.view(), device->third_party.view(), device->note.view()}) {
+      EXPECT_FALSE(text.ends_with("...")) << text;
+    }
+    EXPECT_GT(bandwidth(*device, Level::l2), bandwidth(*device, Level::dram)) << device->id;
+  }
+}
+
+TEST(Catalog, NamesResolveAsPeopleWriteThem) {
+  const std::map<std::string, std::string> expected{{"RTX 4090", "rtx-4090"},
+                                                    {"rtx4090", "rtx-4090"},
+                                                    {"4090", "rtx-4090"},
+                                                    {"l40s", "l40s"},
+                                                    {"L40S", "l40s"},
+                                                    {"NVIDIA H100 80GB HBM3", "h100-sxm"},
+                                                    {"h100", "h100-sxm"},
+                                                    {"H100 SXM5 80 GB", "h100-sxm"},
+                                                    {"h100_pcie", "h100-pcie"},
+                                                    {"NVIDIA A100", "a100-sxm-80gb"},
+                                                    {"A100 40GB", "a100-sxm-40gb"},
+                                                    {"a100 pcie 40g", "a100-pcie-40gb"},
+                                                    {"NVIDIA B300 SXM6 AC", "b300"},
+                                                    {"NVIDIA H20", "h20"},
+                                                    {"NVIDIA H200", "h200-sxm"},
+                                                    {"910B", "ascend-910b"},
+                                                    {"Ascend 910B3", "ascend-910b3"},
+                                                    {"AMD Instinct MI300X VF", "mi300x"},
+                                                    {"RTX 2080 Ti", "rtx-2080-ti"},
+                                                    {"RTX PRO 6000 Server", "rtx-pro-6000-server"}};
+  for (const auto& [name, id] : expected) EXPECT_EQ(resolve(name), id) << name;
+}
+
+TEST(Catalog, ANearNameIsNeverSubstituted) {
+  for (const char* name : {"NVIDIA L2", "A10M", "H800 PCIe", "RTX 3080 12GB", "RTX 5070 Ti", "RTX 3090 Ti", "RTX 6000",
+                           "Tesla V100S-PCIE-32GB", "MI300A", "h10", "NVIDIA", ""}) {
+    EXPECT_EQ(resolve(name), "refused") << name;
+  }
+}
+
+TEST(Catalog, LaterEntriesHaveTheirDatasheetsPeaksAndBandwidths) {
+  const std::map<std::string, std::pair<double, double>> published{
+      {"L40", {181, 864}},         {"L20", {119.5, 864}},
+      {"A30", {165, 933}},         {"A10G", {70, 600}},
+      {"V100 16GB", {125, 900}},   {"GH200", {990, 4000}},
+      {"H200 NVL", {835, 4800}},   {"H20-3e", {148, 4800}},
+      {"RTX 4090 D", {147, 1008}}, {"RTX 5070", {61.7, 672}},
+      {"RTX 5080", {112.6, 960}},  {"MI210", {181, 1638}},
+      {"MI250", {362.1, 3277}},    {"MI325X", {1307, 6000}},
+      {"MI350X", {2310, 8192}},    {"Intel Max 1550", {839, 3277}},
+      {"MI250X", {383, 3277}},     {"AMD Instinct MI250X", {191.5, 1638}}};
+  for (const auto& [name, figures] : published) {
+    const Device device = *find_device(name);
+    EXPECT_NEAR(in_tflop_per_s(peak(device, DType::fp16)) / figures.first, 1, 0.015) << name;
+    EXPECT_NEAR(in_gb_per_s(bandwidth(device, Level::dram)) / figures.second, 1, 0.01) << name;
+  }
+}
+
+TEST(Catalog, ARefusalSuggestsNames) {
+  EXPECT_THAT(error_of(find_device("NVIDIA L40G")), AllOf(HasSubstr("'NVIDIA L40G'"), HasSubstr("l40s")));
+  EXPECT_THAT(error_of(find_device("h100-smx")), HasSubstr("h100-sxm"));
+  EXPECT_EQ(find_device(std::string(5000, 'x')).error().code, ErrorCode::unknown_device);
+}
+
+TEST(Catalog, AnOpenVariantIsPointedOut) {
+  Warnings warnings;
+  EXPECT_EQ(load_device("NVIDIA H100 80GB HBM3", warnings.sink())->id.view(), "h100-sxm");
+  EXPECT_THAT(warnings.all, IsEmpty());
+  EXPECT_EQ(load_device("NVIDIA H100", warnings.sink())->id.view(), "h100-sxm");
+  EXPECT_THAT(warnings.all, ElementsAre(AllOf(HasSubstr("taken as h100-sxm"), HasSubstr("h100-pcie"))));
+}
+
+}  // namespace roofline::test
