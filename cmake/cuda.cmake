@@ -17,12 +17,15 @@ set(needs "Linux, ROOFLINE_ANALYSIS, and nvcc, cuBLAS and CUPTI from CUDA 12.6 U
 if(ROOFLINE_HAS_CUDA)
   message(STATUS "roofline: building roofline::cuda with CUDA ${CUDAToolkit_VERSION}")
   execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known_chips)
-  set(ROOFLINE_GENCODE -gencode arch=compute_80,code=compute_80) # the driver compiles this for any later chip
+  # The kernels use nothing newer than Ampere has, so nvcc makes one PTX for the later chips. The driver can compile it too.
+  set(ROOFLINE_GENCODE -gencode arch=compute_80,code=compute_80)
   foreach(chip IN LISTS ROOFLINE_CUDA_ARCHITECTURES)
-    if(known_chips MATCHES "sm_${chip}\n")
+    if(NOT known_chips MATCHES "sm_${chip}\n")
+      message(STATUS "roofline: this nvcc does not know sm_${chip}")
+    elseif(chip LESS 80)
       list(APPEND ROOFLINE_GENCODE -gencode arch=compute_${chip},code=sm_${chip})
     else()
-      message(STATUS "roofline: this nvcc does not know sm_${chip}")
+      list(APPEND ROOFLINE_GENCODE -gencode arch=compute_80,code=sm_${chip})
     endif()
   endforeach()
 elseif(ROOFLINE_CUDA STREQUAL "AUTO" AND ROOFLINE_ANALYSIS)

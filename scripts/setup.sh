@@ -31,7 +31,7 @@ need() {
 } >&2 </dev/null
 
 need_to_build() {
-  need g++:"${CXX:-c++}" cmake:cmake make:make git:git libfmt-dev:fmt/format.h nlohmann-json3-dev:nlohmann/json.hpp \
+  need g++:"${CXX:-c++}" cmake:cmake ninja-build:ninja git:git libfmt-dev:fmt/format.h nlohmann-json3-dev:nlohmann/json.hpp \
     libutfcpp-dev:utf8cpp/utf8.h libcli11-dev:CLI/CLI.hpp libeigen3-dev:eigen3/Eigen/Core zlib1g-dev:zlib.h \
     libsqlite3-dev:sqlite3.h
   if ! have cmake || ! have "${CXX:-c++}"; then
@@ -39,6 +39,8 @@ need_to_build() {
     exit 2
   fi
   use_ccache
+  # Make would compile one library after another. A folder that is already configured keeps its generator.
+  if have ninja; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
 }
 
 need_to_build_tests() {

@@ -118,10 +118,11 @@ set_target_properties(roofline_analysis PROPERTIES EXPORT_NAME analysis POSITION
 target_link_libraries(roofline_analysis PUBLIC roofline::roofline PRIVATE roofline::compiled)
 target_include_directories(roofline_analysis PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 roofline_own_target(roofline_analysis)
-set_target_properties(roofline_analysis PROPERTIES UNITY_BUILD_BATCH_SIZE 32)
 roofline_use_eigen(roofline_analysis)
 roofline_use_fmt(roofline_analysis)
-set_source_files_properties(fit/least_squares.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # the only user of Eigen
+# The only user of Eigen, whose loops are most of a fit's time.
+set_source_files_properties(fit/least_squares.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                                                             COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 roofline_use_json(roofline_analysis)
 roofline_use_utf8(roofline_analysis)
 roofline_use_zlib(roofline_analysis)

@@ -1,6 +1,7 @@
 #include "schema/kinds.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/enums.hpp"
@@ -78,22 +79,28 @@ struct Codec<Extent> {
   }
 };
 
-template <class T, class Member>
-KindField erase_type(const Field<T, Member>& field) {
-  using Plain = typename Field<T, Member>::Value;
-  KindField erased{field.name, field.help, Codec<Plain>::type, is_missing(T().*field.member), field.is_lenient};
-  for_each_field<T>([&](const auto& other) {
-    if constexpr (std::is_same_v<decltype(other.member), decltype(field.fallback)>) {
-      if (other.member == field.fallback) erased.fallback = other.name;
-    }
-  });
-  erased.parse = [member = field.member](Op& op, std::string_view text, const NumberReader& numbers) {
+template <class Plain>
+Value shown(const std::optional<Plain>& value) {
+  return value ? Codec<Plain>::show(*value) : Value(nullptr);
+}
+
+template <class T, std::size_t Index>
+constexpr KindField erase_type() {
+  constexpr auto field = field_at<Index>(Describe<T>::fields);
+  constexpr auto member = field.member;
+  using Plain = typename decltype(field)::Value;
+  KindField erased{field.name, field.help, Codec<Plain>::type, is_missing(T().*member), field.is_lenient};
+  if constexpr (field.fallback != nullptr) {
+    for_each_field<T>([&](const auto& other) {
+      if constexpr (std::is_same_v<decltype(other.member), decltype(field.fallback)>) {
+        if (other.member == field.fallback) erased.fallback = other.name;
+      }
+    });
+  }
+  erased.parse = [](Op& op, std::string_view text, const NumberReader& numbers) {
     std::get<T>(OpAccess::variant(op)).*member = Codec<Plain>::parse(text, numbers);
   };
-  erased.get = [member = field.member](const Op& op) {
-    const std::optional<Plain> value = std::get<T>(OpAccess::variant(op)).*member;
-    return value ? Codec<Plain>::show(*value) : Value(nullptr);
-  };
+  erased.get = [](const Op& op) { return shown<Plain>(std::get<T>(OpAccess::variant(op)).*member); };
   return erased;
 }
 
@@ -104,19 +111,18 @@ constexpr bool lists_every_member(const FieldTable<Indices, Field<T, Members>...
   &&!requires(Members... members) { T{members..., {}}; };
 }
 
-template <class T>
-Kind make_kind() {
+template <class T, std::size_t... Index>
+Kind make_kind(std::index_sequence<Index...> /*fields*/) {
   static_assert(lists_every_member(Describe<T>::fields), "an op's field table must list all of its members, in order");
   static_assert(
       requires(T op) { Describe<T>::tensors(op); }, "an op must declare its tensors");
-  Kind kind{Describe<T>::kind, Describe<T>::summary, T()};
-  for_each_field<T>([&](const auto& field) { kind.fields.push_back(erase_type(field)); });
-  return kind;
+  static constexpr std::array fields{erase_type<T, Index>()...};
+  return {Describe<T>::kind, Describe<T>::summary, T(), fields};
 }
 
 template <class... Ops>
 std::vector<Kind> make_kinds(const std::variant<Work, Ops...>& /*list*/) {
-  return {make_kind<Ops>()...};
+  return {make_kind<Ops>(typename decltype(Describe<Ops>::fields)::Indices())...};
 }
 
 std::string without_underscores(std::string name) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <functional>
 #include <roofline/op.hpp>
 #include <roofline/value.hpp>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -21,15 +21,15 @@ struct KindField {
   bool required = false;
   bool is_lenient = false;      ///< see `Field::lenient`
   std::string_view fallback{};  ///< the field whose value it takes when left out
-  std::function<void(Op&, std::string_view text, const NumberReader&)> parse{};
-  std::function<Value(const Op&)> get{};
+  void (*parse)(Op&, std::string_view text, const NumberReader&) = nullptr;
+  Value (*get)(const Op&) = nullptr;
 };
 
 struct Kind {
   std::string_view name;
   std::string_view summary;
   Op blank;
-  std::vector<KindField> fields{};
+  std::span<const KindField> fields;
 
   [[nodiscard]] const KindField* field(std::string_view field_name) const;
   [[nodiscard]] std::vector<std::string_view> field_names() const;

@@ -23,8 +23,13 @@ class SectionSpec {
   template <class Function>
   void add(Column column, Function fill) {
     section_.columns.push_back(std::move(column));
-    fills_.emplace_back(
-        [fill = std::move(fill)](const Subject& subject, Row& cells) { cells.push_back(Cell{fill(subject)}); });
+    // std::function is slow to compile for each new type, so lambdas without captures go in as plain functions.
+    if constexpr (std::is_empty_v<Function> && std::is_default_constructible_v<Function>) {
+      fills_.emplace_back(+[](const Subject& subject, Row& cells) { cells.push_back(Cell{Function()(subject)}); });
+    } else {
+      fills_.emplace_back(
+          [fill = std::move(fill)](const Subject& subject, Row& cells) { cells.push_back(Cell{fill(subject)}); });
+    }
   }
 
   /// Adds all the columns of `other`. `view` gives a subject in the form that those columns take.
