@@ -11,6 +11,7 @@ function(roofline_add_tests target)
                                                ROOFLINE_SOURCE="${PROJECT_SOURCE_DIR}")
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   roofline_own_target(${target})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 26)
   roofline_use_json(${target})
   add_dependencies(${target} roofline_cli)
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
@@ -19,7 +20,7 @@ function(roofline_add_tests target)
 endfunction()
 
 roofline_add_tests(roofline_tests
-  accuracy/published_runs_test.cpp
+  accuracy/published_errors_test.cpp
   accuracy/shared_data_test.cpp
   c/c_test.cpp
   chart/chart_test.cpp
@@ -71,6 +72,7 @@ roofline_add_tests(roofline_tests
   transformer/training_test.cpp)
 target_link_libraries(roofline_tests PRIVATE roofline::c)
 roofline_use_sqlite(roofline_tests)
+target_compile_definitions(roofline_tests PRIVATE ROOFLINE_FIT_RUNS="$<TARGET_FILE:roofline_fit_runs>")
 gtest_discover_tests(roofline_tests DISCOVERY_TIMEOUT 60)
 
 # Apart from the others, as it replaces operator new.
@@ -83,8 +85,8 @@ add_executable(roofline_threads_test threads/threads_test.cpp)
 target_link_libraries(roofline_threads_test PRIVATE roofline::analysis roofline::compiled Threads::Threads)
 target_compile_definitions(roofline_threads_test PRIVATE ROOFLINE_SOURCE="${PROJECT_SOURCE_DIR}")
 target_include_directories(roofline_threads_test PRIVATE .)
-target_compile_options(roofline_threads_test PRIVATE -O0)
 roofline_own_target(roofline_threads_test)
+target_compile_options(roofline_threads_test PRIVATE -O0)
 add_test(NAME Threads.AgreeWithEachOther COMMAND roofline_threads_test)
 
 add_subdirectory(package)

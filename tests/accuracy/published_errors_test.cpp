@@ -1,59 +1,151 @@
+// The figures of docs/accuracy.md are the expected values, so neither the model nor the page can drift alone.
+
+#include <numeric>
+#include <roofline/fit.hpp>
+
 #include "support/shell.hpp"
 
 namespace roofline::test {
 
-/// Plans each published run through the command, whose flags are the table's columns.
-class PublishedRuns : public Shell {
+/// In percentage points: rounding, and another libm, which can lead a fit to slightly different constants.
+constexpr double error_margin = 0.2;
+constexpr double in_range_margin = 1.5;
+
+using FiguresByRow = std::map<std::string, std::vector<double>>;
+
+/// The numbers in each row of the Markdown table that has this first heading, by the row's first cell.
+inline FiguresByRow table_figures(const std::string& markdown, const std::string& heading) {
+  const std::size_t start = markdown.find("| " + heading + " |");
+  const std::vector<std::string> lines = lines_of(markdown.substr(start, markdown.find("\n\n", start) - start));
+  FiguresByRow table;
+  for (std::string line : std::vector(lines.begin() + 2, lines.end())) {
+    std::vector<double>& figures = table[line.substr(2, line.find(" |") - 2)];
+    line.erase(0, line.find(" |"));
+    std::erase(line, ',');
+    std::ranges::replace_if(
+        line, [](char c) { return std::string_view("|%()").find(c) != std::string::npos; }, ' ');
+    std::istringstream cells(line);
+    figures.assign(std::istream_iterator<double>(cells), {});
+  }
+  return table;
+}
+
+inline FiguresByRow published(const std::string& heading) {
+  return table_figures(contents_of(ROOFLINE_SOURCE "/docs/accuracy.md"), heading);
+}
+
+inline double mean_percent(const std::vector<double>& errors) {
+  return 100 * std::reduce(errors.begin(), errors.end()) / static_cast<double>(errors.size());
+}
+
+class PublishedErrors : public Shell {
  protected:
   void SetUp() override {
-    if (!exists(shared("measurements/runs"))) GTEST_SKIP() << "no reference data in " << shared("");
+#ifndef NDEBUG
+    GTEST_SKIP() << "takes too long without optimisation";
+#endif
+    if (!exists(measurements / "runs")) GTEST_SKIP() << "no reference data in " << shared("");
     Shell::SetUp();
   }
 
+  /// Plans a published run through the command, whose flags are the table's columns.
   nlohmann::json planned_run(const Record& row, std::string flags, std::initializer_list<std::string> columns) {
     for (std::string column : columns) {
       const std::string& cell = row.at(column);
       std::ranges::replace(column, '_', '-');
       if (!cell.empty()) flags.append(" --").append(column).append(" ").append(cell);
     }
-    const std::string config = (shared("measurements/runs/models") / row.at("model")).string() + ".json";
+    const std::string config = (measurements / "runs/models" / row.at("model")).string() + ".json";
     return nlohmann::json::parse(run("roofline model --format json '" + config + "' " + flags).out);
   }
+
+  /// The page's row for each file of timings is the one with as many timings.
+  static void expect_published_kernel_errors(const nlohmann::json& files) {
+    std::map<double, std::vector<double>> by_timings;
+    for (const char* heading : {"Benchmarks", "Ops in real traces"}) {
+      for (const auto& [name, figures] : published(heading)) by_timings[figures.at(0)] = figures;
+    }
+    ASSERT_EQ(files.size(), by_timings.size());
+    for (const nlohmann::json& file : files) {
+      std::vector<std::string> keys{"floor_error", "after_error", "in_range", "time_weighted_error"};
+      if (!file["file"].get<std::string>().starts_with("wild_")) {
+        keys.back() = "new_device_error";
+        keys.insert(keys.end(), {"new_device_in_range", "new_architecture_error", "new_architecture_in_range"});
+      }
+      for (std::size_t i = 0; i < keys.size(); ++i) {
+        EXPECT_NEAR(100 * file[keys[i]].get<double>(), by_timings.at(file["rows"]).at(i + 1),
+                    keys[i].ends_with("in_range") ? in_range_margin : error_margin)
+            << file["file"] << " " << keys[i];
+      }
+    }
+  }
+
+  std::filesystem::path measurements = absolute(shared("measurements"));
 };
 
-TEST_F(PublishedRuns, TheErrorOfTrainingHolds) {
-  const std::vector<Record> rows = parse_csv(contents_of(shared("measurements/runs/training.csv")));
-  double error = 0;
-  double count = 0;
-  for (std::size_t i = 0; i < rows.size(); i += 5) {
-    if (rows[i].at("tokens_per_s_per_gpu").empty()) continue;
-    const auto json = planned_run(rows[i], rows[i].at("compiled") == "yes" ? "--compile" : "",
+TEST_F(PublishedErrors, OfTrainingAreThoseOfTheCommand) {
+  std::map<std::string, std::vector<double>> errors;
+  for (const Record& row : parse_csv(contents_of(measurements / "runs/training.csv"))) {
+    if (row.at("tokens_per_s_per_gpu").empty()) continue;
+    const auto json = planned_run(row, row.at("compiled") == "yes" ? "--compile" : "",
                                   {"device", "gpus", "gpus_per_node", "network", "framework", "dtype", "seq", "batch",
                                    "accumulate", "tensor_parallel", "pipeline_parallel", "virtual_stages",
                                    "context_parallel", "expert_parallel", "zero", "recompute", "lora_rank"});
-    error += std::abs(json["tokens_per_s_per_gpu"].get<double>() / std::stod(rows[i].at("tokens_per_s_per_gpu")) - 1);
-    ++count;
+    const double ratio = json["tokens_per_s_per_gpu"].get<double>() / std::stod(row.at("tokens_per_s_per_gpu"));
+    errors["`" + row.at("framework") + "`"].push_back(std::abs(ratio - 1));
   }
-  EXPECT_LT(error / count, 0.12);
+  ASSERT_THAT(errors, Not(IsEmpty()));
+  for (const auto& [framework, each] : errors)
+    EXPECT_NEAR(mean_percent(each), published("Framework").at(framework).at(1), error_margin) << framework;
 }
 
-TEST_F(PublishedRuns, TheErrorOfServingHolds) {
-  const std::vector<Record> rows = parse_csv(contents_of(shared("measurements/runs/inference.csv")));
-  double error = 0;
-  double count = 0;
-  for (std::size_t i = 0; i < rows.size(); i += 8) {
+TEST_F(PublishedErrors, OfServingAreThoseOfTheCommand) {
+  std::vector<double> errors;
+  for (const Record& row : parse_csv(contents_of(measurements / "runs/inference.csv"))) {
     const auto json =
-        planned_run(rows[i], "--phase serve --load " + rows[i].at("mode"),
+        planned_run(row, "--phase serve --load " + row.at("mode"),
                     {"device", "gpus", "tensor_parallel", "pipeline_parallel", "expert_parallel", "engine", "dtype",
                      "weight_dtype", "kv_dtype", "concurrency", "input_tokens", "output_tokens"});
     for (const char* key : {"tpot_ms", "output_tokens_per_s_per_gpu", "ttft_ms"}) {
-      if (rows[i].at(key).empty()) continue;
-      error += std::abs(json[key].get<double>() / std::stod(rows[i].at(key)) - 1);
-      ++count;
+      if (row.at(key).empty()) continue;
+      errors.push_back(std::abs(json[key].get<double>() / std::stod(row.at(key)) - 1));
       break;
     }
   }
-  EXPECT_LT(error / count, 0.14);
+  EXPECT_NEAR(mean_percent(errors), published("Engine").at("All").at(1), error_margin);
+}
+
+TEST_F(PublishedErrors, OfWholeRunsAreThoseOfANewFit) {
+  const Run fit = run("'" ROOFLINE_FIT_RUNS "' '" + measurements.string() + "' fitted.hpp");
+  ASSERT_EQ(fit.exit_code, 0) << fit.err;
+  for (const char* heading : {"Framework", "Engine"}) {
+    const FiguresByRow fitted = table_figures(fit.out, heading);
+    ASSERT_EQ(fitted.size(), published(heading).size());
+    for (const auto& [name, figures] : published(heading))
+      EXPECT_THAT(fitted.at(name), testing::Pointwise(testing::DoubleNear(error_margin), figures)) << name;
+  }
+}
+
+TEST_F(PublishedErrors, OfKernelsAreThoseOfANewFitWhichGivesTheBuiltInConstants) {
+  if (run("command -v python3").exit_code != 0) GTEST_SKIP() << "scripts/fit.py needs Python";
+  const Run fit = run("python3 '" ROOFLINE_SOURCE "/scripts/fit.py' '" ROOFLINE_CLI "' '" + measurements.string() +
+                      "' fit.json --format json");
+  ASSERT_EQ(fit.exit_code, 0) << fit.err;
+  expect_published_kernel_errors(nlohmann::json::parse(fit.out)["files"]);
+
+  const Calibration refitted = *read_calibration(folder / "fit.json");
+  // Another libm can lead the fit to slightly different constants, so compare what they predict.
+  for (const std::string name : {"gemm", "attention", "rowwise", "collective", "kernels/conv", "kernels/moe"}) {
+    const std::vector<OpRow> rows = *read_ops(shared(("measurements/" + name + ".csv").c_str()));
+    double difference = 0;
+    double compared = 0;
+    for (std::size_t i = 0; i < rows.size(); i += 10, ++compared) {
+      const Device device = *find_device(rows[i].device);
+      const Seconds built_in = predict(device, rows[i].op, rows[i].conditions)->time;
+      difference += std::abs(predict(device, rows[i].op, rows[i].conditions, refitted)->time / built_in - 1);
+    }
+    EXPECT_LT(difference / compared, 0.005) << name;
+  }
 }
 
 }  // namespace roofline::test

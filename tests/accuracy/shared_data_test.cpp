@@ -1,8 +1,7 @@
 #include <numeric>
-#include <roofline/fit.hpp>
 #include <set>
 
-#include "support/shell.hpp"
+#include "support/support.hpp"
 
 namespace roofline::test {
 
@@ -126,33 +125,6 @@ TEST_F(SharedData, AttentionAndRowOpsOfTheFirstSetStillFit) {
   ASSERT_EQ(errors.size(), limits.size());
   for (const auto& [family, each] : errors)
     EXPECT_LE(std::reduce(each.begin(), each.end()) / static_cast<double>(each.size()), limits.at(family)) << family;
-}
-
-using Refit = Shell;
-
-TEST_F(Refit, GivesTheBuiltInConstants) {
-#ifndef NDEBUG
-  GTEST_SKIP() << "takes too long without optimisation";
-#endif
-  if (!exists(shared("measurements/gemm.csv"))) GTEST_SKIP() << "no reference data in " << shared("");
-  if (run("command -v python3").exit_code != 0) GTEST_SKIP() << "scripts/fit.py needs Python";
-  const Run fit = run("python3 '" ROOFLINE_SOURCE "/scripts/fit.py' '" ROOFLINE_CLI "' '" +
-                      absolute(shared("measurements")).string() + "' fit.json");
-  ASSERT_EQ(fit.exit_code, 0) << fit.err;
-  const Calibration refitted = *read_calibration(folder / "fit.json");
-
-  // Another libm can lead the fit to slightly different constants, so compare what they predict.
-  for (const std::string name : {"gemm", "attention", "rowwise", "collective", "kernels/conv", "kernels/moe"}) {
-    const std::vector<OpRow> rows = *read_ops(shared(("measurements/" + name + ".csv").c_str()));
-    double difference = 0;
-    double compared = 0;
-    for (std::size_t i = 0; i < rows.size(); i += 10, ++compared) {
-      const Device device = *find_device(rows[i].device);
-      const Seconds built_in = predict(device, rows[i].op, rows[i].conditions)->time;
-      difference += std::abs(predict(device, rows[i].op, rows[i].conditions, refitted)->time / built_in - 1);
-    }
-    EXPECT_LT(difference / compared, 0.005) << name;
-  }
 }
 
 TEST_F(SharedData, TheKnownInversionsAreGone) {

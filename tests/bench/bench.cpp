@@ -5,10 +5,6 @@
 
 namespace subjects {
 
-constexpr Gemm gemm{.m = 8, .n = 4096, .k = 4096};
-constexpr Op any_gemm = gemm;
-constexpr Gemm large_gemm{.m = 8192, .n = 8192, .k = 8192};  // the dearest to predict, as it meets the power limit
-
 template <auto Subject, const auto& Argument>
 void loop(benchmark::State& state) {
   while (state.KeepRunning()) benchmark::DoNotOptimize(Subject(devices::h100_sxm, Argument, {}));
@@ -47,10 +43,5 @@ void layouts(benchmark::State& state) {
     benchmark::DoNotOptimize(search_layouts(devices::h100_sxm, model, {.batch = 4, .gpus = 1024}));
 }
 BENCHMARK(layouts)->Unit(benchmark::kMillisecond);
-
-// Single calls, for callgrind to count.
-BENCHMARK(loop<place_gemm, gemm>)->Name("once_place_gemm")->Iterations(1);
-BENCHMARK(loop<place_any_op, any_gemm>)->Name("once_place_any_op")->Iterations(1);
-BENCHMARK(loop<predict_gemm, large_gemm>)->Name("once_predict_gemm")->Iterations(1);
 
 }  // namespace subjects

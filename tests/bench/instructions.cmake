@@ -6,10 +6,8 @@ if(NOT CONFIG STREQUAL "GNU-Release")
   return()
 endif()
 
-# The benchmark named once_* calls the subject one time.
 set(ENV{LD_BIND_NOW} 1) # or the count would include the first call's symbol look-ups
-run(${valgrind} --quiet --tool=callgrind --callgrind-out-file=counts --toggle-collect=subjects::${SUBJECT}*
-    ${PROGRAM} --benchmark_filter=^once_${SUBJECT}/)
+run(${valgrind} --quiet --tool=callgrind --callgrind-out-file=counts --toggle-collect=subjects::${SUBJECT}* ${PROGRAM})
 file(STRINGS ${SCRATCH}/counts totals REGEX "^totals: ")
 string(REGEX MATCH "[0-9]+" count "${totals}")
 message("${SUBJECT}: ${count} instructions, of a budget of ${BUDGET}")

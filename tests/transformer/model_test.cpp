@@ -179,20 +179,20 @@ TEST(Presets, HaveTheSizesThatTheirPublishersState) {
 using ModelCommand = Shell;
 
 TEST_F(ModelCommand, JsonHasTheSummaryAtItsTopAndEachDeviceBelow) {
-  const auto json =
+  const auto answer =
       nlohmann::json::parse(run("roofline model gpt2 --batch 8 -d h100-sxm -d t4 --price t4=0.36 --format json").out);
   for (const char* key : {"parameters", "model_flops", "model_flops_unmasked", "memory", "fits", "predicted_us",
                           "tokens_per_s_per_gpu", "mfu"}) {
-    EXPECT_EQ(json.at(key), json["devices"][0].at(key));
+    EXPECT_EQ(answer.at(key), answer["devices"][0].at(key));
   }
-  const auto& t4 = json["devices"][1];
+  const auto& t4 = answer["devices"][1];
   const double rate = t4["tokens_per_s_per_gpu"];
   EXPECT_EQ(t4["dtype"], "fp16");
   EXPECT_DOUBLE_EQ(rate, 8 * 1024 / (t4["predicted_us"].get<double>() / 1e6));
   EXPECT_DOUBLE_EQ(t4["dollars_per_million_tokens"], 100 / rate);
   EXPECT_DOUBLE_EQ(t4["joules_per_token"], 70 / rate);
-  EXPECT_TRUE(json["dollars_per_million_tokens"].is_null());
-  EXPECT_THAT(json["hints"].dump(), HasSubstr("pad n from 50257 to 50304"));
+  EXPECT_TRUE(answer["dollars_per_million_tokens"].is_null());
+  EXPECT_THAT(answer["hints"].dump(), HasSubstr("pad n from 50257 to 50304"));
 }
 
 TEST_F(ModelCommand, TheTableIsOneScreenAndTheCsvAnOpList) {
@@ -225,15 +225,15 @@ TEST_F(ModelCommand, ASizeOutOfRangeIsToldItsOwnLimits) {
 TEST_F(ModelCommand, GivesTheKnownAnswers) { expect_known_answers("model"); }
 
 TEST_F(ModelCommand, AWholeRunHasDaysAndDollars) {
-  const auto json = nlohmann::json::parse(
+  const auto answer = nlohmann::json::parse(
       run("roofline model gpt2 -d h100-sxm --gpus 8 --global-batch 64 --tokens 1e12 --price 2 --format json").out);
-  const double hours = 1e12 / (64 * 1024) * json["predicted_us"].get<double>() / 3600e6;
-  EXPECT_NEAR(json["days"], hours / 24, 1e-9 * hours);
-  EXPECT_NEAR(json["dollars"], hours * 8 * 2, 1e-9 * hours);
-  EXPECT_EQ(json["accumulate"], 8);
-  EXPECT_EQ(json["framework"], "torch-fsdp");
-  EXPECT_LT(json["low_us"], json["predicted_us"]);
-  EXPECT_GT(json["high_us"], json["predicted_us"]);
+  const double hours = 1e12 / (64 * 1024) * answer["predicted_us"].get<double>() / 3600e6;
+  EXPECT_NEAR(answer["days"], hours / 24, 1e-9 * hours);
+  EXPECT_NEAR(answer["dollars"], hours * 8 * 2, 1e-9 * hours);
+  EXPECT_EQ(answer["accumulate"], 8);
+  EXPECT_EQ(answer["framework"], "torch-fsdp");
+  EXPECT_LT(answer["low_us"], answer["predicted_us"]);
+  EXPECT_GT(answer["high_us"], answer["predicted_us"]);
 }
 
 TEST_F(ModelCommand, TrainingSaysWhatItLeavesOut) {
@@ -244,11 +244,11 @@ TEST_F(ModelCommand, TrainingSaysWhatItLeavesOut) {
 }
 
 TEST_F(ModelCommand, ASearchHoldsEvenADefaultThatWasGiven) {
-  const auto json = nlohmann::json::parse(run("roofline model llama-3-8b -d h100-sxm --gpus 8 --search "
-                                              "--pipeline-parallel 1 --recompute full --format json")
-                                              .out);
-  EXPECT_GT(json["layouts"].size(), 3U);
-  for (const auto& layout : json["layouts"]) {
+  const auto answer = nlohmann::json::parse(run("roofline model llama-3-8b -d h100-sxm --gpus 8 --search "
+                                                "--pipeline-parallel 1 --recompute full --format json")
+                                                .out);
+  EXPECT_GT(answer["layouts"].size(), 3U);
+  for (const auto& layout : answer["layouts"]) {
     EXPECT_EQ(layout["pipeline_parallel"], 1);
     EXPECT_EQ(layout["recompute"], "full");
   }
