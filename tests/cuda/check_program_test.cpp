@@ -52,7 +52,7 @@ TEST_F(CheckProgram, FindsTheLibrariesBesidePyTorchAndArchivesTheResults) {
   EXPECT_THAT(archived("machine.txt"), HasSubstr("Scripted GPU"));
   EXPECT_THAT(archived("monitor.csv"), HasSubstr("250.5"));  // the scripted power
   const auto device = nlohmann::json::parse(archived("measured-device.json"));
-  EXPECT_GT(device["tensor"]["bf16"], 0) << "only the scripted cuBLASLt can have run";
+  EXPECT_NEAR(device["devices"][0]["peak_tflops"]["bf16"], fake::matmul_flops_per_s / 1e12, 1e-6);
 }
 
 TEST_F(CheckProgram, GoesOnAfterACrash) {
@@ -81,7 +81,7 @@ TEST_F(CheckProgram, RefusesBadArguments) {
 using CountedList = Scripted;
 
 TEST_F(CountedList, IsAnOpListWithTheCounts) {
-  script.counters = {{"dram__bytes_read.sum", 3000},
+  script.counters = {{"dram__bytes.sum", 4000},
                      {"dram__bytes_write.sum", 1000},
                      {"gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed", 25},
                      {"sm__cycles_elapsed.avg.per_second", 1.5e9}};

@@ -33,9 +33,9 @@ TEST_F(OnGpu, ASquareGemmHasTheTensorFlopsOfItsTiles) {
   if (!results[0].profile.not_counted.empty()) return cannot_run(results[0].profile.not_counted);
   // The library may choose tiles that do not divide 4096, such as 320 wide. The count is then exactly the padded one.
   std::set<double> padded_counts;
-  for (std::int64_t rows = 16; rows <= 320; rows += 8) {
-    for (std::int64_t cols = 16; cols <= 320; cols += 8) {
-      const auto padded = [](std::int64_t tile) { return static_cast<double>((4096 + tile - 1) / tile * tile); };
+  for (int rows = 16; rows <= 320; rows += 8) {
+    for (int cols = 16; cols <= 320; cols += 8) {
+      const auto padded = [](double tile) { return std::ceil(4096 / tile) * tile; };
       padded_counts.insert(2 * padded(rows) * padded(cols) * 4096);
     }
   }

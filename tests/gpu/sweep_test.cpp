@@ -47,7 +47,7 @@ TEST_F(OnGpu, ASweepOfSizesHasRightOutputsAndNoDisagreement) {
       SCOPED_TRACE(testing::Message() << v.row.op << ": " << v.comparison.reason);
       EXPECT_LE(v.output_error.value_or(99), 1);
       EXPECT_NE(v.comparison.verdict, Verdict::disagrees);
-      if (v.row.conditions.measured) list << counted_list_row(v, records++) << std::endl;
+      if (v.row.conditions.measured) list << counted_list_row(v, records++) << '\n' << std::flush;
     }
   }
 }

@@ -125,7 +125,7 @@ T __ldcg(const T* address) {
   return *address;
 }
 template <class T>
-T counted_fma(T x, int lanes) {
+T counted_fma(const T& x, int lanes) {
   tally.flops += 2 * lanes;
   return x;
 }

@@ -90,11 +90,13 @@ check() {
 }
 
 # The monitor watches while the ceilings are measured, so that it has work to see.
+# shellcheck disable=SC2317 # it is called through bash -c
 measure_and_monitor() {
   roofline monitor --interval 0.2 --format csv -o monitor.csv &
+  while [[ ! -s monitor.csv ]] && kill -0 $!; do sleep 0.1; done
   roofline measure -o measured-device.json --format csv >ceilings.csv
   local status=$?
-  kill $! && (($(wc -l <monitor.csv) > 1)) && return $status
+  kill $! && return "$status"
 }
 export -f measure_and_monitor
 

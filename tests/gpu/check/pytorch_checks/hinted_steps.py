@@ -7,9 +7,9 @@ import re
 import statistics
 import time
 
-import roofline.torch
 import torch
 
+import roofline.torch
 from pytorch_checks import models
 
 TOP_HINTS = 3
@@ -104,7 +104,9 @@ def check_meter(step, target, report, expect):
     least_share = 0.9 if step.batch.is_cuda else 0  # a CPU's step is short, and shares its cores with other work
     expect(least_share < share < 1.01, f"the meter's time is {share:.3f} of the host's time around it")
     expect(last.matmul_flops == report.matmul_flops, "the meter counts the matrix FLOPs that analyze does")
-    expect(0 < last.mfu <= last.roof_share < 1, f"MFU is {last.mfu:.3g}, and the share of the roof {last.roof_share:.3g}")
+    expect(
+        0 < last.mfu <= last.roof_share < 1, f"MFU is {last.mfu:.3g}, and the share of the roof {last.roof_share:.3g}"
+    )
     return dict(last)
 
 

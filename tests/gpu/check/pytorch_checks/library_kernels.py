@@ -3,9 +3,10 @@
 import json
 import pathlib
 
-import roofline
 import torch
 from torch.nn import functional
+
+import roofline
 
 
 def cases(device):
