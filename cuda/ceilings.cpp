@@ -27,7 +27,7 @@ class Bench {
             [&] { return in_us(gpu_.best_time([&] { gpu_.launch("empty", 1, 1, kernels::NoArguments()); })); });
 
     Device& device = result_.device;
-    std::string id(rated_.id.view());
+    const std::string id(rated_.id.view());
     device.id = (id.ends_with("-auto") ? id.substr(0, id.size() - 5) : id) + "-measured";
     device.source = fmt::format("roofline measure; the other figures are those of {}", rated_.id.view());
     return result_;

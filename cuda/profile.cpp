@@ -8,9 +8,9 @@ ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 namespace {
 
-const ProfileOptions& checked(const ProfileOptions& options) {
+const GpuOptions& checked_gpu(const ProfileOptions& options) {
   if (options.timed_runs < 1) refuse("timed_runs must be at least 1, not {}", options.timed_runs);
-  return options;
+  return options.gpu;
 }
 
 Seconds median_time(const std::vector<std::vector<KernelTime>>& runs, std::size_t kernel) {
@@ -23,7 +23,7 @@ Seconds median_time(const std::vector<std::vector<KernelTime>>& runs, std::size_
 }  // namespace
 
 Profiler::Profiler(const ProfileOptions& options)
-    : gpu(checked(options).gpu), device(options.device.value_or(gpu.device)), options_(options) {
+    : gpu(checked_gpu(options)), device(options.device.value_or(gpu.device)), options_(options) {
   if (device.compute_capability != gpu.device.compute_capability.view() || device.sms != gpu.device.sms) {
     emit_warning(options.gpu.warn, "the roofs are those of {}, but the kernels run on {}", device.id.view(),
                  gpu.device.name.view());
@@ -44,6 +44,7 @@ std::vector<KernelCounters> Profiler::timed_kernels(const std::function<void()>&
     }
   }
   std::vector<KernelCounters> kernels;
+  kernels.reserve(runs.front().size());
   for (std::size_t i = 0; i < runs.front().size(); ++i) {
     kernels.push_back({static_cast<std::int64_t>(i),
                        runs.front()[i].name,

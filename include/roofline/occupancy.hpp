@@ -71,7 +71,7 @@ constexpr Result<Occupancy> occupancy(const Device& device, const KernelLaunch& 
   using namespace detail;
   const SmLimits sm = sm_limits_of(device);
   const AllocationRules rules = allocation_rules(device.compute_capability, sm.shared_memory);
-  if (std::min({device.sms, sm.warp_size, sm.warps, sm.schedulers, sm.blocks, sm.registers}) < 1 ||
+  if (device.sms < 1 || sm.warp_size < 1 || sm.warps < 1 || sm.schedulers < 1 || sm.blocks < 1 || sm.registers < 1 ||
       sm.shared_memory <= Bytes())
     return fail(ErrorCode::invalid_device, "the warps, registers and shared memory of an SM of ", device.id.view(),
                 " are not known");

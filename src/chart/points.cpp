@@ -18,6 +18,7 @@ std::size_t device_position(Chart& chart, const Device& device) {
 void name_chart(Chart& chart, std::string_view subject) {
   constexpr std::size_t most_named = 4;
   std::vector<std::string_view> ids;
+  ids.reserve(chart.devices.size());
   for (const Device& device : chart.devices) ids.push_back(device.id);
   chart.title = subject;
   if (!ids.empty())

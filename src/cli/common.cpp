@@ -25,6 +25,7 @@ void warn(std::string_view message) { std::cerr << "roofline: warning: " << deta
 
 std::vector<Device> load_devices(const Arguments& arguments) {
   std::vector<Device> devices;
+  devices.reserve(arguments.devices.size());
   for (const std::string& name : arguments.devices) {
     devices.push_back(detail::canonical(name) == "auto" ? present_gpu(arguments)
                                                         : detail::unwrap(load_device(name, warn)));

@@ -56,7 +56,7 @@ class RoofDoubts {
 
 /// A column that is null where the entry lacks `part`. `figure` takes that part, and may take the entry too.
 template <class Part, class Figure>
-void add_from(EntrySpec& spec, std::optional<Part> Entry::*part, Column column, Figure figure) {
+void add_from(EntrySpec& spec, std::optional<Part> Entry::*part, Column column, const Figure& figure) {
   spec.add(std::move(column), [=](const Entry& e) {
     if (!(e.*part)) return Cell{nullptr};
     if constexpr (std::is_invocable_v<Figure, const Part&>) {
@@ -124,7 +124,9 @@ void add_breakdown(EntrySpec& spec, const RoofDoubts& doubts) {
 }
 
 void add_prediction(EntrySpec& spec, const RoofDoubts& doubts) {
-  const auto add = [&](Column column, auto figure) { add_from(spec, &Entry::prediction, std::move(column), figure); };
+  const auto add = [&](Column column, const auto& figure) {
+    add_from(spec, &Entry::prediction, std::move(column), figure);
+  };
   add({"predicted_us", "predicted", Unit::us, Shown::always}, [](const Prediction& p) { return in_us(p.time); });
   add({"low_us", "  80% range, from", Unit::us, Shown::in_verbose_sheet},
       [](const Prediction& p) { return in_us(p.low); });

@@ -87,6 +87,7 @@ class CsvOps : public OpSource {
       columns_.emplace_back(is_unnamed(i) ? fmt::format("column_{}", i + 1) : header.cells[i]);
     }
     std::vector<const InputColumn*> all;
+    all.reserve(columns_.size());
     for (const InputColumn& column : columns_) all.push_back(&column);
     const std::string origin = lines_->where(header.line);
     with_context(origin, [&] { check_distinct(all); });

@@ -119,6 +119,7 @@ RunSteps::RunSteps(const std::vector<Trace>& ranks, const std::optional<Device>&
   }
   if (steps.empty()) return;
   std::vector<const StepOnGpu*> sorted;
+  sorted.reserve(steps.size());
   for (const StepOnGpu& each : steps) sorted.push_back(&each);
   const auto time = [](const StepOnGpu* each) { return each->step->split.total(); };
   std::ranges::stable_sort(sorted, {}, time);
@@ -154,6 +155,7 @@ std::vector<Section> timeline_sections(const Trace& trace, const RunVerdict& ver
 
 std::vector<ChartBars> timeline_splits(const Trace& trace, const RunSteps& steps) {
   std::vector<ChartBars> splits;
+  splits.reserve(trace.timelines.size());
   for (std::size_t i = 0; i < trace.timelines.size(); ++i)
     splits.push_back(split_bars(steps.gpu_names[i], trace.timelines[i].split));
   for (const StepOnGpu& each : steps.steps)

@@ -37,6 +37,7 @@ std::optional<std::size_t> straggler_among(const std::vector<Timeline>& gpus,
                                            const std::optional<CollectiveWaits>& waits) {
   if (gpus.size() < 2) return {};
   std::vector<Seconds> lateness;
+  lateness.reserve(gpus.size());
   for (std::size_t i = 0; i < gpus.size(); ++i)
     lateness.push_back(waits ? Seconds() - waits->waiting[i] : gpus[i].split.parts[Spent::compute]);
   const auto latest = static_cast<std::size_t>(std::ranges::max_element(lateness) - lateness.begin());

@@ -67,6 +67,7 @@ std::vector<std::string> Config::list(std::string_view key) const {
   if (value == nullptr) return {};
   if (value->type != Json::Type::array) refuse_key(key, in_quotes(value->dump()) + " is not a list");
   std::vector<std::string> items;
+  items.reserve(value->items.size());
   for (const Json& item : value->items) items.push_back(item.text);
   return items;
 }

@@ -131,6 +131,7 @@ std::vector<ReportedHint> hints_of(const Plans& plans) {
   std::size_t offset = 0;
   for (const PlanOnDevice& p : plans) {
     std::vector<ListedOp> list;
+    list.reserve(p.plan.ops.size());
     for (const PlannedOp& each : p.plan.ops) list.push_back(each.listed);
     for (const Hint& hint : p.advice.hints) {
       ReportedHint& added =

@@ -111,6 +111,7 @@ TEST_F(Plots, ThePageHoversZoomsSortsAndFilters) {
 
 TEST_F(Plots, TenThousandOpsGetAFewLabelsAndAPageOfRows) {
   std::vector<OpRow> rows;
+  rows.reserve(10'000);
   for (std::int64_t i = 0; i < 10'000; ++i) {
     rows.push_back({.op = Gemm{64 + i * 7919 % 4000, 512 + 64 * (i % 50), 1024},
                     .name = "WIDE layer " + std::to_string(i),

@@ -15,3 +15,7 @@ endforeach()
 roofline_script_test(package.linkage linkage.cmake -DCOMPILER=${CMAKE_CXX_COMPILER} -DVERSION=${PROJECT_VERSION})
 roofline_script_test(package.layers layers.cmake)
 roofline_script_test(package.headers_stand_alone headers.cmake -DCOMPILER=${CMAKE_CXX_COMPILER})
+
+set_property(TEST package.add_subdirectory package.fetch_content package.cxx17.nvcc package.headers_stand_alone
+             APPEND PROPERTY LABELS before_release)
+set_tests_properties(package.find_package PROPERTIES COST 100) # the longest start first

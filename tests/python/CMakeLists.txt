@@ -10,4 +10,4 @@ set_tests_properties(python.pytest PROPERTIES ENVIRONMENT "${environment}" COST 
 roofline_script_test(python.pip_install pip_install.cmake -DPYTHON=${Python_EXECUTABLE} -DCOMPILER=${CMAKE_CXX_COMPILER}
                      -DGENERATOR=${CMAKE_GENERATOR} -DWERROR=${ROOFLINE_WERROR})
 roofline_script_test(example.libtorch libtorch.cmake -DPYTHON=${Python_EXECUTABLE} -DCOMPILER=${CMAKE_CXX_COMPILER})
-set_tests_properties(python.pip_install example.libtorch PROPERTIES COST 200) # the longest start first
+set_property(TEST python.pip_install example.libtorch APPEND PROPERTY LABELS before_release)

@@ -34,6 +34,7 @@ ROOFLINE_LAZY Result<std::pair<std::vector<Hint>, std::vector<Hint>>> all_candid
                                                                                      const HintOptions& options) {
   if (const Result<Schedule> valid = schedule_on(device, graph, options.predict); !valid) return valid.error();
   std::vector<ListedOp> ops;
+  ops.reserve(graph.nodes.size());
   for (const Graph::Node& node : graph.nodes) ops.push_back(node.listed);
   const PricedList list(device, ops, options);
   if (const Result<Cost> all_ops = list.cost(ops); !all_ops) return all_ops.error();

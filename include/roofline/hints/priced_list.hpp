@@ -20,6 +20,7 @@ ROOFLINE_LAZY class PricedList : public Predictor<> {
     const Result<Cost> after = cost(hint.replacement);
     if (!after) return {};
     std::vector<ListedOp> concerned;
+    concerned.reserve(hint.ops.size());
     for (const std::size_t i : hint.ops) concerned.push_back(ops[i]);
     const Cost before = *cost(concerned);
     if (must_be_sure && !after->calibrated && after->high >= before.time) return {};

@@ -54,6 +54,7 @@ ROOFLINE_LAZY class ScenarioTrials {
   /// The kinds that change single ops, where they save at least 0.5% of the step.
   [[nodiscard]] std::vector<Hint> op_hints() const {
     std::vector<ListedOp> list;
+    list.reserve(plan_.ops.size());
     for (const PlannedOp& each : plan_.ops) list.push_back(each.listed);
     const HintOptions options{subject_.options, s_.phase == Phase::train};
     const PricedList priced(device_, list, options);

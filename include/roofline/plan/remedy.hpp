@@ -62,7 +62,7 @@ ROOFLINE_LAZY class RemedySearch {
     const DType narrow = eight_bit_type(subject_.device);
     if (bits(s_.kv_dtype.value_or(DType::bf16)) > 8) all.emplace_back(s_).kv_dtype = narrow;
     for (std::size_t i = 0, count = all.size(); i < count && bits(s_.weight_dtype.value_or(s_.dtype)) > 8; ++i)
-      all.emplace_back(Scenario(all[i])).weight_dtype = narrow;
+      all.emplace_back(all[i]).weight_dtype = narrow;
     return all;
   }
 

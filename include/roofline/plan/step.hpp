@@ -13,7 +13,12 @@ namespace detail {
 ROOFLINE_LAZY class Step {
  public:
   Step(const PlanSetup& setup, const PricedPass<>& priced, const std::vector<Stage>& stages)
-      : error(priced.error), setup_(setup), s_(setup.scenario), priced_(priced), micro_steps_(real(s_.accumulate)) {
+      : stage(&stages.front()),
+        error(priced.error),
+        setup_(setup),
+        s_(setup.scenario),
+        priced_(priced),
+        micro_steps_(real(s_.accumulate)) {
     StepLoad slowest;
     Seconds all_stages;
     Seconds time;
@@ -31,7 +36,7 @@ ROOFLINE_LAZY class Step {
     if (s_.phase == Phase::train) wait_for_slowest_rank();
   }
 
-  const Stage* stage = nullptr;
+  const Stage* stage;             ///< the slowest
   std::vector<BlockOp> step_ops;  ///< those outside the blocks, with their counts for a whole step
   StepLoad load;
   std::optional<Error> error;
