@@ -8,7 +8,9 @@ have() { command -v "$1" >/dev/null; }
 
 # CMake reads the launcher when it first configures a folder. With a base folder, build folders share their objects.
 use_ccache() {
-  if have ccache; then export CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER:-ccache} CCACHE_BASEDIR=$root; fi
+  have ccache || return 0
+  export CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER:-ccache} CCACHE_BASEDIR=$root
+  export CCACHE_DEPEND=1 # spares a run of the preprocessor for each miss
 }
 
 # Each argument is PACKAGE:PROOF, where the proof is a command or a header. Installs the missing
@@ -50,7 +52,7 @@ need_to_build_tests() {
 
 # Debian packages Clang's sanitizers, and the tool that names their stack frames, apart from the compiler.
 need_sanitizers() {
-  need clang:clang++ llvm:llvm-symbolizer
+  need clang:clang++ lld:ld.lld llvm:llvm-symbolizer
   compgen -G "$(clang++ --print-runtime-dir)/libclang_rt.asan*" >/dev/null || need libclang-rt-dev:absent
 }
 

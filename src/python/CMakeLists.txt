@@ -18,6 +18,9 @@ else()
   target_link_libraries(_core PRIVATE roofline::analysis)
 endif()
 roofline_own_target(_core)
+if(TARGET nanobind-static)
+  roofline_optimise(nanobind-static -O1)
+endif()
 roofline_use_fmt(_core)
 
 # The build tree holds the whole package, so that it can be imported from there.
