@@ -120,9 +120,7 @@ target_include_directories(roofline_analysis PRIVATE . ${CMAKE_CURRENT_BINARY_DI
 roofline_own_target(roofline_analysis)
 roofline_use_eigen(roofline_analysis)
 roofline_use_fmt(roofline_analysis)
-# The only user of Eigen, whose loops are most of a fit's time.
-set_source_files_properties(fit/least_squares.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-                                                             COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(fit/least_squares.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # the only user of Eigen
 roofline_use_json(roofline_analysis)
 roofline_use_utf8(roofline_analysis)
 roofline_use_zlib(roofline_analysis)

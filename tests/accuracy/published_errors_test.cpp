@@ -34,6 +34,17 @@ inline FiguresByRow published(const std::string& heading) {
   return table_figures(contents_of(ROOFLINE_SOURCE "/docs/accuracy.md"), heading);
 }
 
+/// The numbers in the initialisers of a header that fit_runs wrote.
+inline std::vector<double> constants_in(const std::filesystem::path& header) {
+  std::vector<double> constants;
+  for (const std::string& line : lines_of(contents_of(header))) {
+    if (!line.starts_with("    {")) continue;
+    std::istringstream cells(line.substr(line.find('{') + 1, line.find('}') - line.find('{') - 1));
+    for (std::string cell; std::getline(cells, cell, ',');) constants.push_back(std::stod(cell));
+  }
+  return constants;
+}
+
 inline double mean_percent(const std::vector<double>& errors) {
   return 100 * std::reduce(errors.begin(), errors.end()) / static_cast<double>(errors.size());
 }
@@ -115,7 +126,7 @@ TEST_F(PublishedErrors, OfServingAreThoseOfTheCommand) {
   EXPECT_NEAR(mean_percent(errors), published("Engine").at("All").at(1), error_margin);
 }
 
-TEST_F(PublishedErrors, OfWholeRunsAreThoseOfANewFit) {
+TEST_F(PublishedErrors, OfWholeRunsAreThoseOfANewFitWhichGivesTheBuiltInConstants) {
   const Run fit = run("'" ROOFLINE_FIT_RUNS "' '" + measurements.string() + "' fitted.hpp");
   ASSERT_EQ(fit.exit_code, 0) << fit.err;
   for (const char* heading : {"Framework", "Engine"}) {
@@ -124,6 +135,10 @@ TEST_F(PublishedErrors, OfWholeRunsAreThoseOfANewFit) {
     for (const auto& [name, figures] : published(heading))
       EXPECT_THAT(fitted.at(name), testing::Pointwise(testing::DoubleNear(error_margin), figures)) << name;
   }
+  const std::vector<double> built_in = constants_in(ROOFLINE_SOURCE "/include/roofline/plan/fitted.hpp");
+  const std::vector<double> refitted = constants_in(folder / "fitted.hpp");
+  ASSERT_THAT(refitted, AllOf(Not(IsEmpty()), testing::SizeIs(built_in.size())));
+  for (std::size_t i = 0; i < built_in.size(); ++i) EXPECT_NEAR(refitted[i], built_in[i], 0.02 * built_in[i]) << i;
 }
 
 TEST_F(PublishedErrors, OfKernelsAreThoseOfANewFitWhichGivesTheBuiltInConstants) {
