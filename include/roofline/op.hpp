@@ -114,6 +114,15 @@ constexpr Tensors tensors_of(const AnyOp& valid_op) {
   return visit_op(valid_op, [](const auto& op) { return Describe<std::decay_t<decltype(op)>>::tensors(op); });
 }
 
+/// The ports of the op's forward pass, whichever direction it has.
+template <class AnyOp>
+constexpr Ports ports_of(const AnyOp& valid_op) {
+  return visit_op(valid_op, [](auto op) {
+    if constexpr (!std::is_same_v<decltype(op), Work>) op.backward = false;
+    return Describe<decltype(op)>::ports(op);
+  });
+}
+
 template <class T>
 constexpr Work count(const T& valid_op) {
   return Describe<T>::count(valid_op);

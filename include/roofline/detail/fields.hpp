@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <roofline/detail/ports.hpp>
 #include <roofline/detail/tensors.hpp>
 #include <roofline/extent.hpp>
 #include <roofline/result.hpp>
@@ -18,6 +19,7 @@ namespace detail {
 ///   kind, summary   its name in files, and a line of help
 ///   fields          a `field_table`, which validation, the readers and the writers loop over
 ///   tensors(op)     what it reads and writes, given valid fields
+///   ports(op)       the operands and the result of its forward pass, and which of them its backward pass keeps
 ///   count(op)       its Work, given valid fields
 ///   conflict(op)    optionally, why its fields, with their fallbacks, do not fit together; empty if they do
 template <class Op>

@@ -40,6 +40,9 @@ struct detail::Describe<AdamW> {
     return t;
   }
 
+  /// It updates its operands in place.
+  static constexpr Ports ports(const AdamW& /*op*/) { return Ports::open({}); }
+
   static constexpr Work count(const AdamW& op) {
     const Flops each(real(op.parameters));
     // Vector: moments 3 + 4, denominator 2, decay 1, update 3. SFU: a square root and a reciprocal.

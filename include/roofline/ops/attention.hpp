@@ -152,6 +152,26 @@ struct detail::Describe<Attention> {
     return t;
   }
 
+  /// The keys' size includes all scales.
+  static constexpr Ports ports(const Attention& given) {
+    const Attention op = with_fallbacks(given);
+    const double heads = real(op.heads);
+    const double kv_heads = real(*op.kv_heads);
+    const double queries = all_queries(op);
+    const double keys = all_keys(op);
+    const Port query = port("query", queries, heads * real(op.head_dim), op.dtype);
+    const Port value = port("value", keys, kv_heads * real(*op.v_head_dim), *op.kv_dtype).only_if(!op.values_in_keys);
+    const Port key = port("key", keys, kv_heads * real(op.head_dim), *op.kv_dtype)
+                         .with(keys * kv_heads * stored_key_and_value(op) - value.size);
+    const Port mask = port("mask", 1, real(op.mask_bytes), DType::int8).with(Match::bytes).with(Supply::optional);
+    const Port selection = index_port("indices", all_pairs(op)).with(Supply::optional);
+    return {{query.with(Kept::always), key.with(Kept::always).with(Match::at_least),
+             value.with(Kept::always).with(Match::at_least), mask.with(Kept::always).only_if(op.mask_bytes > 0),
+             selection.only_if(op.selected_keys > 0)},
+            port("result", queries, heads * real(*op.v_head_dim), op.dtype).with(Kept::always),
+            port("probabilities", heads * queries, real(keys_read(op)), op.dtype).only_if(!op.fused)};
+  }
+
   static constexpr Work count(const Attention& given) {
     const Attention op = with_fallbacks(given);
     const Flops scores(real(op.heads) * all_pairs(op));

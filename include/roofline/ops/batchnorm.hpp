@@ -38,6 +38,16 @@ struct detail::Describe<BatchNorm> {
     return {Sort::other, all, all, 3 * per_channel, all, 2 * per_channel};
   }
 
+  static constexpr Ports ports(const BatchNorm& op) {
+    const double channels = real(op.channels);
+    const double positions = elements(op) / (channels > 0 ? channels : 1);
+    return {{port("input", positions, channels, op.dtype).with(Kept::always),
+             port("weight", 1, channels, op.dtype).with(Supply::parameter).with(Kept::always),
+             port("bias", 1, channels, op.dtype).with(Supply::parameter),
+             port("statistics", 2, channels, op.dtype).with(Supply::constant).with(Kept::always)},
+            port("result", positions, channels, op.dtype)};
+  }
+
   static constexpr Work count(const BatchNorm& op) {
     if (elements(op) == 0) return no_work(op.dtype);
     // Forward: a scale and shift, after a sum and a sum of squares in training. Backward: the sums

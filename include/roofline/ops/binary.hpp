@@ -62,6 +62,19 @@ struct Describe<Binary<Which>> {
     return t;
   }
 
+  /// Both operands are optional, so that a broadcast one may come first or second.
+  static constexpr Ports ports(const Op& op) {
+    const auto operand = [&](std::string_view name, std::optional<std::int64_t> stored) {
+      const Port whole = port(name, real(op.rows), real(op.cols), op.dtype);
+      const Port own = stored ? port(name, 1, real(*stored), op.dtype) : whole;
+      return own.with(Supply::optional)
+          .with(multiplies ? Kept::for_partner : Kept::never)
+          .passing_gradient(!multiplies && own.size == whole.size);
+    };
+    return {{operand("lhs", op.lhs_elements), operand("rhs", op.rhs_elements)},
+            port("result", real(op.rows), real(op.cols), op.dtype)};
+  }
+
   static constexpr Work count(const Op& op) {
     const double outputs = real(op.rows) * real(op.cols);
     if (outputs == 0) return no_work(op.dtype);

@@ -60,6 +60,12 @@ struct Describe<Collective<Which>> {
             exchange == Exchange::reduce_scatter ? shard : Bytes(bytes)};
   }
 
+  static constexpr Ports ports(const Op& op) {
+    const Tensors t = tensors(op);
+    return {{port("input", 1, t.input.value(), DType::int8).with(Match::bytes)},
+            port("result", 1, t.output.value(), DType::int8).with(Match::bytes)};
+  }
+
   /// The FLOPs are one rank's share of the sums.
   static constexpr Work count(const Op& op) {
     const auto [exchange, ranks, bytes] = transfer_of(op);

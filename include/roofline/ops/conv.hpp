@@ -132,6 +132,16 @@ struct detail::Describe<Conv> {
     return t;
   }
 
+  static constexpr Ports ports(const Conv& op) {
+    const Positions p = positions(op);
+    const double outputs = real(op.out_channels);
+    const Port weight = port("weight", outputs, p.taps * real(op.in_channels / op.groups), op.dtype);
+    return {{port("input", p.inputs, real(op.in_channels), op.dtype).with(Kept::for_partner),
+             weight.with(Supply::parameter).with(Kept::for_partner),
+             port("bias", 1, outputs, op.dtype).with(op.bias ? Supply::parameter : Supply::optional)},
+            port("result", p.outputs, outputs, op.dtype)};
+  }
+
   static constexpr Work count(const Conv& op) {
     const Positions p = positions(op);
     const double products = op.backward ? (op.input_grad ? 1 : 0) + (op.weight_grad ? 1 : 0) : 1;

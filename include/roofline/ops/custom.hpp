@@ -34,6 +34,9 @@ struct detail::Describe<Custom> {
   /// Totals do not say what is read and what is written, so all of them stand as other inputs.
   static constexpr Tensors tensors(const Custom& op) { return {Sort::other, {}, {}, {}, Bytes(op.bytes)}; }
 
+  /// It is taken to write half of its bytes.
+  static constexpr Ports ports(const Custom& op) { return Ports::open(Bytes(op.bytes) / 2); }
+
   static constexpr Work count(const Custom& op) {
     Per<Pipe, Flops> flops;
     flops[op.matmul ? Pipe::tensor : Pipe::vector] = Flops(op.flops - op.sfu_flops);
@@ -76,6 +79,7 @@ struct detail::Describe<Work> {
   }
 
   static constexpr Tensors tensors(const Work& work) { return {Sort::other, {}, {}, {}, work.bytes[Level::dram]}; }
+  static constexpr Ports ports(const Work& work) { return Ports::open(work.bytes[Level::dram] / 2); }
   static constexpr Work count(const Work& work) { return work; }
 };
 

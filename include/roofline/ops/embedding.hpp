@@ -33,6 +33,13 @@ struct detail::Describe<Embedding> {
     return {Sort::other, looked_up, {}, {}, indices, touched};
   }
 
+  static constexpr Ports ports(const Embedding& op) {
+    const Port table = port("table", real(op.vocab.value_or(op.tokens)), real(op.hidden), op.dtype);
+    return {{index_port("tokens", real(op.tokens)),
+             table.with(Supply::parameter).with(op.vocab ? Match::at_least : Match::anything)},
+            port("result", real(op.tokens), real(op.hidden), op.dtype)};
+  }
+
   static constexpr Work count(const Embedding& op) {
     const double elements = real(op.tokens) * real(op.hidden);
     if (elements == 0) return no_work(op.dtype);

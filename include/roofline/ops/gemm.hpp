@@ -80,6 +80,20 @@ struct detail::Describe<Gemm> {
     return t;
   }
 
+  static constexpr Ports ports(const Gemm& op) {
+    const double batch = real(op.batch);
+    const DType out_dtype = op.out_dtype.value_or(op.dtype);
+    const Port input = port("input", batch * real(op.m), real(op.k), op.dtype).with(tensors(op).input);
+    const Port weight =
+        port("weight", batch * real(op.k), real(op.n), weight_dtype(op)).with(batch * stored_weight(op));
+    const Port addend = port("addend", batch * real(op.m), real(op.n), out_dtype).passing_gradient(true);
+    return {{input.with(Kept::for_partner).with(Match::rows),
+             weight.with(Supply::parameter).with(Kept::for_partner).with(Match::matrix),
+             port("bias", 1, real(op.n), out_dtype).with(op.bias ? Supply::parameter : Supply::optional),
+             addend.with(Supply::optional).only_if(op.accumulate)},
+            port("result", batch * real(op.m), real(op.n), out_dtype)};
+  }
+
   /// Scales are counted out of line, so that a plain product does not pay for them.
   [[gnu::flatten]] static constexpr Work count(const Gemm& op) {
     return op.scaling == Scaling::none ? count_any(op) : count_scaled(op);

@@ -62,6 +62,16 @@ struct detail::Describe<GroupedGemm> {
             for_weights * gradients};
   }
 
+  static constexpr Ports ports(const Op& op) {
+    const DType weight_dtype = op.weight_dtype.value_or(op.dtype);
+    const Bytes one_weight = scaled_bytes(op.scaling, Operand::weight, weight_dtype, real(op.n), op.k);
+    const Port weight =
+        port("weight", real(op.groups) * real(op.k), real(op.n), weight_dtype).with(real(op.groups) * one_weight);
+    return {{port("input", real(op.m), real(op.k), op.dtype).with(tensors(op).input).with(Kept::for_partner),
+             weight.with(Supply::parameter).with(Kept::for_partner)},
+            port("result", real(op.m), real(op.n), op.out_dtype.value_or(op.dtype))};
+  }
+
   static constexpr Work count(const Op& op) {
     const double products = op.backward ? (op.input_grad ? 1 : 0) + (op.weight_grad ? 1 : 0) : 1;
     const Flops flops(2 * products * real(op.m) * real(op.n) * real(op.k));

@@ -45,6 +45,18 @@ struct Describe<Indexed<Which>> {
         Sort::other, reads_table(op) ? table : listed, reads_table(op) ? listed : table, {}, Bytes(8 * real(op.rows))};
   }
 
+  static constexpr Ports ports(const Op& op) {
+    const Port indices = index_port("indices", real(op.rows));
+    if constexpr (Which == Indexing::gather) {
+      const Port table = port("table", real(op.table_rows.value_or(op.rows)), real(op.cols), op.dtype);
+      return {{table.with(op.table_rows ? Match::elements : Match::anything), indices},
+              port("result", real(op.rows), real(op.cols), op.dtype)};
+    } else {
+      return {{port("input", real(op.rows), real(op.cols), op.dtype), indices},
+              port("result", touched(op), real(op.cols), op.dtype)};
+    }
+  }
+
   static constexpr Work count(const Op& op) {
     if (op.rows == 0 || op.cols == 0) return no_work(op.dtype);
     return work_of(op.dtype, {Flops(), Flops(reads_table(op) ? 0 : (real(op.rows) - touched(op)) * real(op.cols))},

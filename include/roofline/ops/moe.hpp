@@ -92,6 +92,20 @@ struct detail::Describe<Moe> {
     return t;
   }
 
+  /// `router` is the router's logits. The backward pass keeps what goes into the experts' activation.
+  static constexpr Ports ports(const Moe& op) {
+    const DType wide = bits(op.dtype) < 16 ? DType::bf16 : op.dtype;
+    const double tokens = std::min(real(op.tokens), rows(op));
+    const double experts = real(local_experts(op));
+    const Port weight = port("weight", experts, expert_weights(op), op.weight_dtype.value_or(op.dtype));
+    const Port router = port("router", real(op.tokens), real(op.experts), wide).with(Match::indices);
+    return {{port("input", tokens, real(op.hidden), wide).with(Kept::always),
+             weight.with(experts * stored_expert(op)).with(Supply::parameter).with(Kept::always),
+             router.with(Supply::optional).with(Kept::always)},
+            port("result", tokens, real(op.hidden), wide),
+            port("activations", rows(op), (op.gated ? 2 : 1) * real(width(op)), wide)};
+  }
+
   /// The activation is counted as swiglu or silu, and the weighted sum as a multiply-add.
   static constexpr Work count(const Moe& op) {
     const Flops products((op.backward ? 4 : 2) * rows(op) * expert_weights(op));

@@ -31,6 +31,11 @@ struct detail::Describe<Quantise> {
     return t;
   }
 
+  static constexpr Ports ports(const Quantise& op) {
+    return {{port("input", real(op.rows), real(op.cols), op.dtype)},
+            port("result", real(op.rows), real(op.cols), op.out_dtype).with(tensors(op).output)};
+  }
+
   /// One multiplication for each element, and one comparison where a scale must be found.
   static constexpr Work count(const Quantise& op) {
     const Flops each(real(op.rows) * real(op.cols));

@@ -31,6 +31,14 @@ struct detail::Describe<Rope> {
     return {Sort::other, rotated, rotated, table};
   }
 
+  static constexpr Ports ports(const Rope& op) {
+    const double positions = real(op.batch) * real(op.tokens);
+    const double width = real(op.heads) * real(op.head_dim);
+    return {{port("input", positions, width, op.dtype),
+             port("table", real(op.tokens), real(op.head_dim), op.dtype).with(Supply::constant).with(Match::at_least)},
+            port("result", positions, width, op.dtype)};
+  }
+
   static constexpr Work count(const Rope& op) {
     const double elements = real(op.batch) * real(op.heads) * real(op.tokens) * real(op.head_dim);
     if (elements == 0) return no_work(op.dtype);

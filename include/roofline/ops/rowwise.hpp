@@ -12,14 +12,17 @@ struct RowFlops {
   double sfu = 0;
 };
 
+/// The matrix that a backward pass reads beside the gradient.
+enum class Keeps { nothing, input, result };
+
 struct RowFormula {
   std::string_view kind;
   std::string_view summary;
   Sort sort;
   RowFlops forward;
   RowFlops backward;
-  bool keeps_input = true;  ///< the backward pass reads the forward pass's input, or a result of that size
-  double parameters = 0;    ///< vectors of `cols` elements: a weight, and perhaps a bias
+  Keeps keeps = Keeps::input;
+  double parameters = 0;  ///< vectors of `cols` elements: a weight, and perhaps a bias
 };
 
 // docs/ops.md spells out the expression behind each count.
@@ -27,23 +30,38 @@ namespace formulas {
 
 // clang-format off
 inline constexpr RowFormula
-    layernorm{"layernorm", "layer normalisation with weight and bias", Sort::layernorm, {7}, {13}, true, 2},
-    rmsnorm{"rmsnorm", "root-mean-square normalisation with weight", Sort::rmsnorm, {4}, {9}, true, 1},
-    softmax{"softmax", "softmax along each row", Sort::softmax, {4, 1}, {4}},
+    layernorm{"layernorm", "layer normalisation with weight and bias", Sort::layernorm, {7}, {13}, Keeps::input, 2},
+    rmsnorm{"rmsnorm", "root-mean-square normalisation with weight", Sort::rmsnorm, {4}, {9}, Keeps::input, 1},
+    softmax{"softmax", "softmax along each row", Sort::softmax, {4, 1}, {4}, Keeps::result},
     cross_entropy{"cross_entropy", "loss of each row of logits against its label", Sort::loss, {3, 1}, {2, 1}},
-    reduce{"reduce", "sum, mean or maximum of each row", Sort::reduction, {1}, {}, false},
-    relu{"relu", "max(x, 0)", Sort::elementwise, {1}, {1}},
+    reduce{"reduce", "sum, mean or maximum of each row", Sort::reduction, {1}, {}, Keeps::nothing},
+    relu{"relu", "max(x, 0)", Sort::elementwise, {1}, {1}, Keeps::result},
     gelu{"gelu", "GELU, tanh form", Sort::activation, {7, 1}, {16, 1}},
     silu{"silu", "x sigmoid(x)", Sort::activation, {3, 1}, {8, 1}},
-    tanh{"tanh", "hyperbolic tangent", Sort::elementwise, {0, 1}, {3}},
-    sigmoid{"sigmoid", "logistic function", Sort::elementwise, {3, 1}, {3}},
-    dropout{"dropout", "random mask and rescale", Sort::dropout, {2}, {2}, false},
-    copy{"copy", "copy of a tensor", Sort::elementwise, {}, {}, false},
+    tanh{"tanh", "hyperbolic tangent", Sort::elementwise, {0, 1}, {3}, Keeps::result},
+    sigmoid{"sigmoid", "logistic function", Sort::elementwise, {3, 1}, {3}, Keeps::result},
+    dropout{"dropout", "random mask and rescale", Sort::dropout, {2}, {2}, Keeps::nothing},
+    copy{"copy", "copy of a tensor", Sort::elementwise, {}, {}, Keeps::nothing},
     swiglu{"swiglu", "silu(gate) x up; reads rows x 2 cols", Sort::gated, {4, 1}, {11, 1}},
     geglu{"geglu", "gelu(gate) x up; reads rows x 2 cols", Sort::gated, {8, 1}, {19, 1}};
 // clang-format on
 
 }  // namespace formulas
+
+constexpr Ports row_ports(const RowFormula& formula, double rows, double cols, DType dtype) {
+  const Sort sort = formula.sort;
+  const auto kept_if = [&](Keeps matrix) { return formula.keeps == matrix ? Kept::always : Kept::never; };
+  const auto input = [&](std::string_view name) { return port(name, rows, cols, dtype).with(kept_if(Keeps::input)); };
+  const Port result = port("result", rows, collapses_rows(sort) ? 1 : cols, sort == Sort::loss ? DType::fp32 : dtype)
+                          .with(kept_if(Keeps::result));
+  if (sort == Sort::gated) return {{input("gate"), input("up")}, result};
+  if (sort == Sort::loss) return {{input("logits").with(Match::rows), index_port("labels", rows)}, result};
+  if (formula.kind == formulas::copy.kind) return {{input("input").with(Match::bytes)}, result};
+  return {{input("input").with(is_pointwise(sort) ? Match::elements : Match::rows),
+           port("weight", 1, cols, dtype).with(Supply::parameter).with(Kept::always).only_if(formula.parameters >= 1),
+           port("bias", 1, cols, dtype).with(Supply::parameter).only_if(formula.parameters >= 2)},
+          result};
+}
 
 template <const RowFormula& Formula>
 struct Rowwise {
@@ -77,7 +95,7 @@ struct Describe<Rowwise<Formula>> {
     if (!op.backward) return {sort, in, out, parameters, labels, {}, {}, {op.rows, op.cols}};
 
     // It reads the weight but no bias, and writes the gradients of both.
-    const double kept = Formula.keeps_input ? 1 : 0;
+    const double kept = Formula.keeps == Keeps::nothing ? 0 : 1;
     return {sort,
             out,
             in,
@@ -87,6 +105,8 @@ struct Describe<Rowwise<Formula>> {
             {},
             {op.rows, op.cols, (matrices + kept * matrices_in) / matrices}};
   }
+
+  static constexpr Ports ports(const Op& op) { return row_ports(Formula, real(op.rows), real(op.cols), op.dtype); }
 
   static constexpr Work count(const Op& op) {
     const Flops each(real(op.rows) * real(op.cols));

@@ -57,6 +57,19 @@ struct detail::Describe<Scan> {
     return {Sort::other, values, values, {}, values + others + state, others + state};
   }
 
+  static constexpr Ports ports(const Scan& op) {
+    const double positions = real(op.batch) * real(op.tokens);
+    const double values = real(op.heads) * real(op.head_dim);
+    const double keys = real(op.kv_heads.value_or(op.heads)) * real(op.state_dim);
+    const Port state = port("state", 1, state_elements(op), DType::fp32).only_if(op.keeps_state);
+    return {{port("value", positions, values, op.dtype).with(Kept::always),
+             port("key", positions, keys, op.dtype).with(Kept::always),
+             port("query", positions, keys, op.dtype).with(Kept::always),
+             port("decay", positions, (op.delta_rule ? 2 : 1) * real(op.heads), op.dtype).with(Kept::always),
+             state.with(Kept::always).with(Match::at_least)},
+            port("result", positions, values, op.dtype)};
+  }
+
   static constexpr Work count(const Scan& op) {
     const double with_state = real(op.tokens) * state_elements(op);
     if (with_state == 0) return no_work(op.dtype);
