@@ -125,7 +125,7 @@ std::string as_header(std::vector<Fitted> sets) {
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {{
 
-ROOFLINE_LAZY ROOFLINE_LOCAL inline constexpr std::array<Fitted, {}> built_in{{{{
+template <class Lazy = void> ROOFLINE_LOCAL inline constexpr std::array<FittedIn<Lazy>, {}> built_in{{{{
 )",
                                  sets.size());
   for (const Fitted& f : sets) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <iterator>
 #include <limits>
 #include <numeric>
 #include <roofline/detail/linkage.hpp>
@@ -76,9 +75,8 @@ ROOFLINE_LAZY class Knapsack {
       choice = {choice.size + sign * items_[item].size, choice.cost + sign * items_[item].cost, flips_.size() - 1};
       if (choice.size >= need_ && choice.cost < best_.cost) best_ = choice;
     }
-    std::vector<Choice> both;
-    both.reserve(2 * flipped.size());
-    std::merge(choices_.begin(), choices_.end(), flipped.begin(), flipped.end(), std::back_inserter(both),
+    std::vector<Choice> both(2 * flipped.size());
+    std::merge(choices_.begin(), choices_.end(), flipped.begin(), flipped.end(), both.begin(),
                [](const Choice& a, const Choice& b) { return a.size > b.size; });
     choices_.clear();
     double cheapest = std::numeric_limits<double>::infinity();

@@ -8,7 +8,7 @@
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-ROOFLINE_LAZY ROOFLINE_LOCAL inline constexpr std::array<Fitted, 76> built_in{{
+template <class Lazy = void> ROOFLINE_LOCAL inline constexpr std::array<FittedIn<Lazy>, 76> built_in{{
     {Family::gemm, "ada", "l40s",
      {Trait::eight_bit + Trait::graph,
       Trait::half + Trait::quantised + Trait::graph},

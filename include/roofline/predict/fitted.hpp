@@ -215,5 +215,9 @@ struct Fitted {
   std::size_t library_count = 0;
 };
 
+/// `Fitted`, but a table of these is built only in the files that use it.
+template <class Lazy>
+using FittedIn = std::conditional_t<std::is_void_v<Lazy>, Fitted, Lazy>;
+
 }  // namespace detail
 ROOFLINE_END_NAMESPACE
