@@ -11,7 +11,7 @@ function(roofline_add_tests target)
                                                ROOFLINE_SOURCE="${PROJECT_SOURCE_DIR}")
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   roofline_own_target(${target})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 26)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 28)
   roofline_use_json(${target})
   add_dependencies(${target} roofline_cli)
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
@@ -41,6 +41,10 @@ roofline_add_tests(roofline_tests
   docs/docs_test.cpp
   fit/calibrate_test.cpp
   graph/graph_hints_test.cpp
+  graph/graph_laws_test.cpp
+  graph/graph_operands_test.cpp
+  graph/graph_parallel_test.cpp
+  graph/graph_plans_test.cpp
   graph/graph_search_test.cpp
   graph/graph_test.cpp
   hints/decisions_test.cpp
@@ -71,6 +75,8 @@ roofline_add_tests(roofline_tests
   transformer/serving_test.cpp
   transformer/training_test.cpp)
 target_link_libraries(roofline_tests PRIVATE roofline::c)
+# The linker takes the first copy of an inline function, and the tests' own are not optimised.
+target_link_options(roofline_tests PRIVATE $<TARGET_OBJECTS:roofline_compiled>)
 roofline_use_sqlite(roofline_tests)
 target_compile_definitions(roofline_tests PRIVATE ROOFLINE_FIT_RUNS="$<TARGET_FILE:roofline_fit_runs>")
 gtest_discover_tests(roofline_tests DISCOVERY_TIMEOUT 60)

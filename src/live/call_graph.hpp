@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <roofline/graph/flow.hpp>
+#include <roofline/graph/building.hpp>
 #include <roofline/pytorch.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE

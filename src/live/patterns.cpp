@@ -41,13 +41,12 @@ class PatternFinder {
       : recorded_(recorded),
         graph_(recorded.graph),
         list_(list),
-        writers_(writers_in(graph_)),
-        readers_(readers_in(graph_)),
+        edges_(graph_),
         depths_(graph_.nodes.size()),
         is_taken_(graph_.nodes.size()) {
     for (Id node = 0; node < graph_.nodes.size(); ++node) {
       for (const Id tensor : graph_.nodes[node].reads) {
-        const Id writer = writers_[tensor];
+        const Id writer = edges_.writers[tensor];
         if (writer != no_id) depths_[node] = std::max(depths_[node], depths_[writer] + (is_compilable(writer) ? 0 : 1));
       }
     }
@@ -82,9 +81,9 @@ class PatternFinder {
         if (other != no_id && !is_taken_[other] && joins(node, tensor, other) && group.insert(other).second)
           open.push_back(other);
       };
-      for (const Id tensor : graph_.nodes[node].reads) reach(tensor, writers_[tensor]);
+      for (const Id tensor : graph_.nodes[node].reads) reach(tensor, edges_.writers[tensor]);
       for (const Id tensor : graph_.nodes[node].writes) {
-        for (const Id reader : readers_[tensor]) reach(tensor, reader);
+        for (const Id reader : edges_.readers[tensor]) reach(tensor, reader);
       }
     }
     return {group.begin(), group.end()};
@@ -113,7 +112,7 @@ class PatternFinder {
     if (softmax == nullptr || softmax->backward || is_taken_[node]) return;
     const double scores = real(softmax->rows) * real(softmax->cols);
     const std::vector<Id> group = group_around(node, [&](Id from, Id tensor, Id) {
-      const Id writer = writers_[tensor];
+      const Id writer = edges_.writers[tensor];
       return is_compilable(from) && recorded_.elements[tensor] > scores / 2 && recorded_.elements[tensor] <= scores &&
              (depths_[writer] >= depths_[node] || op_as<Gemm>(writer) != nullptr);
     });
@@ -180,11 +179,11 @@ class PatternFinder {
           group,
           fmt::format("use torch.compile to fuse {}{}", name_of(group), place_of(group)),
           "the tensors between its ops need not go through memory",
-          {{fused_work(graph_, group, fused_tensors(graph_, readers_, group))}}});
+          {{kernel_of(graph_, edges_, group).work()}}});
   }
 
   void find_epilogues() {
-    std::vector<Hint> epilogues = FusionFinder(graph_, list_).candidates();
+    std::vector<Hint> epilogues = FusionFinder(graph_, edges_, list_).candidates();
     std::erase_if(epilogues, [&](const Hint& hint) {
       return hint.kind != HintKind::fuse_epilogue || op_as<Gemm>(hint.ops.front()) == nullptr ||
              std::ranges::any_of(hint.ops, [&](Id node) { return is_taken_[node]; });
@@ -199,8 +198,7 @@ class PatternFinder {
   const CallGraph& recorded_;
   const Graph& graph_;
   const PricedList<>& list_;
-  std::vector<Id> writers_;
-  std::vector<std::vector<Id>> readers_;
+  Edges<> edges_;
   std::vector<int> depths_;  ///< the most ops that cannot be fused, on any path to each node
   std::vector<bool> is_taken_;
   std::map<Id, std::string_view> names_;  ///< of the pattern that reads a tensor

@@ -38,6 +38,7 @@ void ListGraph::see(const OpRow& row, const std::vector<Entry>& entries) {
     emit_warning(options_.warn, "{}: peak_bytes takes a custom op's result to be half of its bytes", row.origin);
   graph_.tensors.push_back({row.name, result_bytes(op)});
   graph_.nodes.push_back({{op, row.name, row.count, row.conditions}, results_read_by(row), {id}});
+  graph_.nodes.back().operands.assign(graph_.nodes.back().reads.size(), "other");  // a list has no slices or views
   if (is_backward(op)) graph_.nodes.back().pass = Graph::Pass::backward;
   std::string name(trim(row.name));
   for (std::size_t plus = name.find(" + "); plus != std::string::npos; plus = name.find(" + "))

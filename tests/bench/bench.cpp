@@ -37,6 +37,25 @@ void fitting(benchmark::State& state) {
 }
 BENCHMARK(fitting)->Unit(benchmark::kMillisecond);
 
+/// The same step and budget, with hints too.
+void planning(benchmark::State& state) {
+  const Graph step = *with_backward(test::llama_forward(310, 16384));
+  const Bytes budget = peak_memory(step)->bytes / 2;
+  while (state.KeepRunning()) benchmark::DoNotOptimize(best_step(devices::h100_sxm, step, {budget}).has_value());
+  state.counters["ops"] = static_cast<double>(step.nodes.size());
+}
+BENCHMARK(planning)->Unit(benchmark::kMillisecond);
+
+/// A training step of over 1,000 ops as a pipeline on 32 devices, whose early stages must recompute.
+void partitioning(benchmark::State& state) {
+  const Graph step = *with_backward(test::llama_forward(32, 4096));
+  std::vector<Device> gpus(32, devices::a100_sxm_80gb);
+  for (Device& gpu : gpus) gpu.dram.size = gib(3);
+  while (state.KeepRunning()) benchmark::DoNotOptimize(partition_graph(gpus, step, {.micro_batches = 64})->time);
+  state.counters["ops"] = static_cast<double>(step.nodes.size());
+}
+BENCHMARK(partitioning)->Unit(benchmark::kMillisecond);
+
 void layouts(benchmark::State& state) {
   const Transformer model = *find_model("llama-3-70b");
   while (state.KeepRunning())

@@ -124,6 +124,118 @@ TEST(GraphHints, FusedAttentionFollowsTheMeasuredTimeInBothPasses) {
   EXPECT_NEAR(time_once_fused(step) / predicted, 0.9, 1e-6);
 }
 
+TEST(GraphHints, AFusedKernelIsOneNodeThatStillGetsItsBackwardPass) {
+  Graph g;
+  const Graph::Id up = g.add("up", Gemm{8192, 3072, 768}, {g.input("x", mib(12), true)});
+  g.add("down", Gemm{8192, 768, 3072}, {g.add("gelu", Gelu{8192, 3072}, {up})});
+  const Graph hinted = best_hints(devices::h100_sxm, g)->graph;
+  ASSERT_EQ(hinted.nodes.size(), 2U);
+  EXPECT_EQ(hinted.nodes[0].parts.size(), 2U);
+  EXPECT_THAT(hinted.nodes[0].writes, Not(testing::Contains(up)));
+  const Graph step = *with_backward(hinted);
+  EXPECT_THAT(step.nodes[0].writes, testing::Contains(up));
+  EXPECT_EQ(best_hints(devices::h100_sxm, step)->time_after,
+            best_hints(devices::h100_sxm, *with_backward(g))->time_after);
+
+  Graph later = hinted;
+  later.add("tanh", Tanh{8192, 3072}, {up});
+  EXPECT_THAT(error_of(peak_memory(later)), HasSubstr("which the fused op 0 (up + gelu) does not write"));
+}
+
+TEST(GraphHints, NoProductIsMadeToWaitForTheCollectiveThatItHides) {
+  Graph g;
+  const Graph::Id x = g.input("x", mib(32));
+  const Graph::Id reduced = g.add("reduce", AllReduce{8, 1 << 25}, {x});
+  g.add("sum", Add{4096, 4096}, {reduced, g.add("product", Gemm{4096, 4096, 4096}, {x})});
+  EXPECT_THAT(fusions_in(g), IsEmpty());
+  EXPECT_EQ(best_hints(devices::h100_sxm, g)->time_after, schedule(devices::h100_sxm, g)->time);
+}
+
+TEST(GraphHints, PaddingIsOneHintForBothPassesAndTheirTensors) {
+  Graph g;
+  const Graph::Id weight = g.resident("weight", {50257, 768}, DType::bf16, true);
+  const Graph::Id head = g.add("head", Gemm{8192, 50257, 768}, {g.input("x", mib(12), true), weight});
+  g.add("loss", CrossEntropy{8192, 50257}, {head});
+  const HintSet best = *best_hints(devices::h100_sxm, *with_backward(g));
+  ASSERT_EQ(best.hints.size(), 1U);
+  const Hint& pad = best.hints[0];
+  ASSERT_EQ(pad.origins.size(), 2U);
+  for (std::size_t i = 0; i < 2; ++i) {
+    EXPECT_EQ(pad.origins[i].id, head);
+    EXPECT_EQ(pad.origins[i].role, i == 0 ? Graph::Role::forward : Graph::Role::backward);
+    EXPECT_EQ(pad.replacement[i].op, (Gemm{.m = 8192, .n = 50304, .k = 768, .backward = i == 1}));
+  }
+  EXPECT_EQ(pad.tensors.size(), 4U);  // the weight, the logits and their gradients
+  EXPECT_EQ(best.graph.tensors[*best.graph.tensors[weight].gradient].size, Bytes(2 * 50304 * 768));
+  EXPECT_EQ(pad.added_peak, best.peak_after - best.peak_before);
+  EXPECT_THAT(pad.reason, HasSubstr("raises the peak by 2 MB"));
+}
+
+TEST(GraphHints, LowerPrecisionChangesBothPassesAndPaysForItsCasts) {
+  constexpr DType fp32 = DType::fp32;
+  Graph alone;
+  const Graph::Id x = alone.input("x", {8192, 4096}, fp32, true);
+  Graph block = alone;
+  alone.add("norm", LayerNorm{8192, 4096, fp32}, {x});
+  EXPECT_THAT(best_hints(devices::h100_sxm, *with_backward(alone), {.may_change_results = true})->hints, IsEmpty());
+
+  const Graph::Id weight = block.resident("weight", {4096, 4096}, fp32, true);
+  const Graph::Id normed = block.add("norm", LayerNorm{8192, 4096, fp32}, {x});
+  const Graph::Id logits = block.add("head", Gemm{.m = 8192, .n = 4096, .k = 4096, .dtype = fp32}, {normed, weight});
+  block.add("loss", CrossEntropy{8192, 4096, fp32}, {logits});
+  const HintSet best = *best_hints(devices::h100_sxm, *with_backward(block), {.may_change_results = true});
+  ASSERT_EQ(best.hints.size(), 1U);
+  std::vector<std::string> casts;
+  for (const Graph::Node& node : best.graph.nodes) {
+    if (node.listed.op.get_if<Quantise>() != nullptr) casts.push_back(node.listed.name);
+    if (node.listed.name.starts_with("norm") || node.listed.name.starts_with("head")) {
+      EXPECT_EQ(work(node.listed.op)->dtype, DType::bf16) << node.listed.name;
+    }
+  }
+  EXPECT_THAT(casts, testing::UnorderedElementsAre("cast x", "cast norm weights", "cast weight", "cast head",
+                                                   "cast head gradient", "cast weight gradient", "cast x gradient",
+                                                   "cast norm weights gradient"));
+  EXPECT_EQ(best.graph.tensors[normed].size, mib(64));
+  EXPECT_EQ(best.graph.tensors[*best.graph.tensors[weight].gradient].dtype, fp32);
+  EXPECT_NEAR(in_us(best.time_before - best.time_after), in_us(best.hints[0].time_saved()), 1e-3);
+}
+
+TEST(GraphHints, OnlyWhatOneOpReadsIsStoredInFewerBits) {
+  for (const bool is_shared : {false, true}) {
+    Graph g;
+    const Graph::Id weight = g.resident("weight", mib(128));
+    const Graph::Id y = g.add("first", Gemm{1, 8192, 8192}, {g.input("x", kib(16)), weight});
+    if (is_shared) g.add("second", Gemm{1, 8192, 8192}, {y, weight});
+    const HintSet best = *best_hints(devices::h100_sxm, g, {.may_change_results = true});
+    EXPECT_EQ(best.graph.tensors[weight].size, is_shared ? mib(128) : mib(64));
+  }
+}
+
+TEST(GraphHints, ATrainedWeightIsNotQuantised) {
+  Graph g;
+  g.add("product", Gemm{8, 8192, 8192}, {g.input("x", kib(128))});
+  EXPECT_THAT(best_hints(devices::h100_sxm, *with_backward(g), {.may_change_results = true})->hints, IsEmpty());
+}
+
+TEST(GraphHints, AHintForAnotherFormOfTheStepIsRefused) {
+  const Graph forward = llama_forward(1, 2048, false);
+  const Graph step = *with_backward(forward);
+  const Hint attention = hints(devices::h100_sxm, forward)->at(0);
+  ASSERT_EQ(attention.kind, HintKind::fused_attention);
+  EXPECT_THAT(error_of(with_hints(step, {attention})), HasSubstr("changes its forward op alone"));
+  for (const Hint& fusion : fusions_in(step))
+    EXPECT_THAT(error_of(with_hints(*with_data_parallel(step, {8, 3}), {fusion})), HasSubstr("not one for this graph"));
+}
+
+TEST(GraphHints, ALongChainOfALargeGraphIsFusedInLongPieces) {
+  Graph g;
+  g.repeat(320, g.input("x", mib(32)), [&](Graph::Id x) { return g.add("dropout", Dropout{4096, 4096}, {x}); });
+  EXPECT_EQ(best_hints(devices::h100_sxm, g)->graph.nodes.size(), 20U);
+  EXPECT_EQ(
+      best_hints(devices::h100_sxm, g, {.kernels = std::vector<std::string>{"dropout + dropout"}})->graph.nodes.size(),
+      160U);
+}
+
 TEST(GraphHints, AListsFusionIsAGuessThatNoGraphTakes) {
   const Hint guess = hints(devices::h100_sxm, {Gemm{16384, 3072, 768}, Gelu{16384, 3072}})->at(0);
   EXPECT_TRUE(guess.is_guess);

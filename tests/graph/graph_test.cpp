@@ -62,7 +62,7 @@ TEST(Graph, CommunicationRunsBesideComputeUntilItsResultIsRead) {
   for (const double sending : {30.0, 250.0}) {
     Graph g;
     const Graph::Id a = g.add("a", Gelu{8, 16}, {}, {.measured = us(10)});
-    const Graph::Id sent = g.add("send", AllReduce{128, 8}, {a}, {.measured = us(sending)});
+    const Graph::Id sent = g.add("send", AllReduce{8, 256}, {a}, {.measured = us(sending)});
     const Graph::Id b = g.add("b", Gelu{8, 16}, {a}, {.measured = us(100)});
     g.add("c", Add{8, 16}, {sent, b}, {.measured = us(5)});
     const Schedule timed = *schedule(devices::h100_sxm, g);

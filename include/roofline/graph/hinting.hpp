@@ -1,168 +1,154 @@
 #pragma once
 
-// Finds the hints for a graph, and takes them.
+// Finds the hints for a graph.
 
-#include <roofline/graph/results.hpp>
-#include <roofline/hints/rules.hpp>
+#include <roofline/graph/narrowing.hpp>
+#include <roofline/graph/overlap.hpp>
+#include <roofline/graph/rewriting.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-/// Fused attention keeps no probabilities, so both of its passes must change together.
-ROOFLINE_LAZY void join_attention_passes(std::vector<Hint>& hints, const Graph& graph, const PricedList<>& list) {
-  std::map<Id, Hint> by_forward;
-  for (Id i = 0; i < graph.nodes.size(); ++i) {
-    const auto* attention = graph.nodes[i].listed.op.get_if<Attention>();
-    if (attention == nullptr || attention->fused) continue;
-    const Hint own = with_fused_attention(list, i, *attention);
-    const auto [joint, is_new] = by_forward.emplace(graph.nodes[i].forward.value_or(i), own);
-    if (is_new) continue;
-    joint->second.ops.push_back(i);
-    joint->second.replacement.push_back(own.replacement.front());
+/// The graph and the hardware must outlive this object.
+ROOFLINE_LAZY class GraphHints {
+ public:
+  /// `flow` is the graph's, with its times, and must outlive it too.
+  GraphHints(const Graph& valid, const Flow<>& flow, const Hardware<>& hardware, const HintOptions& options)
+      : edges(valid),
+        graph_(valid),
+        hardware_(hardware),
+        flow_(flow),
+        schedule_(own_schedule(flow_, hardware.links)),
+        ops_(ops_for_rules(valid, hardware.predictor(0))),
+        list_(hardware.links.device(0), ops_, options) {}
+
+  /// They overlap. Each one's time includes any wait that it causes.
+  [[nodiscard]] std::vector<Hint> fusions() const {
+    std::vector<Hint> found = FusionFinder<>(graph_, edges, list_).candidates();
+    const auto waits_for_others = [](const Flow<>::Node& node) { return node.stream != Graph::Stream::compute; };
+    if (std::none_of(flow_.nodes.begin(), flow_.nodes.end(), waits_for_others)) return found;
+    std::vector<Hint> gaining;
+    for (Hint& hint : found) {
+      hint.time_after = std::max(hint.time_after, hint.time_before - time_gained(hint));
+      if (saved_ns(hint) > 0) gaining.push_back(std::move(hint));
+    }
+    return gaining;
   }
-  hints.erase(std::remove_if(hints.begin(), hints.end(),
-                             [](const Hint& hint) { return hint.kind == HintKind::fused_attention; }),
-              hints.end());
-  for (const auto& joint : by_forward) {
-    if (std::optional<Hint> hint = list.priced(joint.second, clear_saving)) hints.push_back(std::move(*hint));
+
+  [[nodiscard]] std::vector<Hint> op_changes(bool may_change_results, bool may_change_work) const {
+    std::vector<Hint> found;
+    const OtherPasses<> passes(graph_);
+    OpChangeFinder<>(graph_, edges, passes, list_).find(found, may_change_results, may_change_work);
+    if (may_change_results) NarrowingFinder<>(graph_, edges, passes, list_).find(found);
+    return found;
+  }
+
+  [[nodiscard]] std::vector<Hint> moves(bool taken_together, std::optional<Bytes> budget) const {
+    return OverlapFinder<>(graph_, edges, flow_, schedule_, hardware_.links).find(taken_together, budget);
+  }
+
+  Edges<> edges;
+
+ private:
+  /// The rules see no work in what must stay as it is: a fused kernel, a copy to or from the host, and a measured op
+  /// that has no prediction.
+  static std::vector<ListedOp> ops_for_rules(const Graph& graph, const Predictor<>& predictor) {
+    std::vector<ListedOp> ops;
+    ops.reserve(graph.nodes.size());
+    for (const Graph::Node& node : graph.nodes) {
+      const bool is_copy = node.stream == Graph::Stream::to_host || node.stream == Graph::Stream::from_host;
+      const bool is_unpredictable = is_measured(node.listed) && !predictor.predict(node.listed);
+      ops.push_back(is_copy || is_unpredictable || !node.parts.empty() ? ListedOp{no_work(DType::fp32)} : node.listed);
+    }
+    return ops;
+  }
+
+  /// When the last of the node's inputs from other streams is ready.
+  [[nodiscard]] Seconds arrival_for(Id node) const {
+    Seconds arrival;
+    for (const Id tensor : flow_.reads(flow_.nodes[node])) {
+      const Id writer = edges.writers[tensor];
+      if (writer != no_id && flow_.nodes[writer].stream != Graph::Stream::compute)
+        arrival = std::max(arrival, schedule_.ends[writer]);
+    }
+    return arrival;
+  }
+
+  /// How much earlier the kernel ends than its last op did. It waits for the inputs of all of its ops, and no longer
+  /// runs beside what the nodes between them wait for.
+  [[nodiscard]] Seconds time_gained(const Hint& fusion) const {
+    const auto [first, last] = std::minmax_element(fusion.ops.begin(), fusion.ops.end());
+    const auto is_on_stream = [&, device = flow_.nodes[*last].device](Id node) {
+      return flow_.nodes[node].stream == Graph::Stream::compute && flow_.nodes[node].device == device;
+    };
+    Id previous = *first;
+    while (previous > 0 && !is_on_stream(previous - 1)) --previous;
+    Seconds free_at = previous > 0 ? schedule_.ends[previous - 1] : Seconds();
+    Seconds ready;
+    for (Id node = *first; node <= *last; ++node) {
+      if (contains(fusion.ops, node)) {
+        ready = std::max(ready, arrival_for(node));
+      } else if (is_on_stream(node)) {
+        free_at = std::max(free_at, arrival_for(node)) + flow_.nodes[node].time;
+      }
+    }
+    const Seconds gained = schedule_.ends[*last] - (std::max(free_at, ready) + fusion.time_after);
+    return is_shorter(gained + us(0.001), fusion.time_saved()) ? gained : fusion.time_saved();
+  }
+
+  const Graph& graph_;
+  const Hardware<>& hardware_;
+  const Flow<>& flow_;
+  Schedule schedule_;
+  std::vector<ListedOp> ops_;
+  PricedList<> list_;
+};
+
+ROOFLINE_LAZY void name_origins(Hint& hint, const Graph& graph) {
+  for (const Id node : hint.ops) {
+    if (graph.nodes[node].origin) hint.origins.push_back(*graph.nodes[node].origin);
   }
 }
 
-/// Every possible fusion, and the other hints.
-ROOFLINE_LAZY Result<std::pair<std::vector<Hint>, std::vector<Hint>>> all_candidates(const Device& device,
-                                                                                     const Graph& graph,
-                                                                                     const HintOptions& options) {
-  if (const Result<Schedule> valid = schedule_on(device, graph, options.predict); !valid) return valid.error();
-  std::vector<ListedOp> ops;
-  ops.reserve(graph.nodes.size());
-  for (const Graph::Node& node : graph.nodes) ops.push_back(node.listed);
-  const PricedList list(device, ops, options);
-  if (const Result<Cost> all_ops = list.cost(ops); !all_ops) return all_ops.error();
-  std::vector<Hint> others = hints_for_single_ops(list);
-  join_attention_passes(others, graph, list);
-  return std::pair(FusionFinder(graph, list).candidates(), std::move(others));
+/// Tries each hint alone, from the first on, as far as a fixed amount of work goes, and says what it adds to the peak.
+/// Returns whether each is known to slow the step.
+ROOFLINE_LAZY std::vector<bool> try_alone(std::vector<Hint>& hints, const Graph& valid, const Hardware<>& hardware) {
+  constexpr std::size_t most_nodes_rewritten = 100'000;
+  std::vector<bool> slows(hints.size());
+  const Result<Evaluation<>> before = evaluate(hardware, valid);
+  if (!before) return slows;
+  const Edges<> edges(valid);
+  for (std::size_t i = 0; i < hints.size() && (i + 1) * before->nodes_run <= most_nodes_rewritten; ++i) {
+    Hint& hint = hints[i];
+    const Result<Rewritten> step = rewritten(valid, edges, {&hint});
+    const Result<Evaluation<>> after = step ? evaluate(hardware, step->graph) : step.error();
+    if (!after) continue;
+    slows[i] = is_shorter(before->time, after->time);
+    hint.added_peak = after->peak - before->peak;
+    const std::int64_t megabytes = nearest_integer(std::max(hint.added_peak->value(), 0.0) / 1e6);
+    if (megabytes > 0) hint.reason += joined("; it raises the peak by ", megabytes, " MB");
+  }
+  return slows;
 }
 
 ROOFLINE_LAZY Result<std::vector<Hint>> hints_for_graph(const Device& device, const Graph& graph,
                                                         const HintOptions& options) {
-  const auto found = all_candidates(device, graph, options);
-  if (!found) return found.error();
-  return ranked_together(best_disjoint(found->first), found->second);
-}
-
-/// Puts the hints' replacements in the places of their ops.
-ROOFLINE_LAZY class HintedGraph {
- public:
-  explicit HintedGraph(const Graph& given)
-      : given_(given), readers_(readers_in(given)), tensors_(given.tensors), places_(given.nodes.size()) {
-    for (Id i = 0; i < given.nodes.size(); ++i) places_[i] = {{given.nodes[i]}, i};
-  }
-
-  [[nodiscard]] std::optional<Error> take(const Hint& hint) {
-    const bool is_whole = is_fusion(hint.kind) ? hint.ops.size() > 1 && !hint.replacement.empty()
-                                               : hint.ops.size() == hint.replacement.size();
-    for (const Id node : hint.ops) {
-      if (!is_whole || node >= places_.size() || hint.is_guess)
-        return fail(ErrorCode::bad_input, "a hint is not one for this graph");
-      if (std::exchange(places_[node].is_taken, true))
-        return node_error(given_, node, ErrorCode::bad_input, "two hints change it");
-    }
-    for (const ListedOp& each : hint.replacement) {
-      if (!work(each.op)) return work(each.op).error();
-    }
-    if (is_fusion(hint.kind)) fuse(hint);
-    for (std::size_t i = 0; i < hint.ops.size() && !is_fusion(hint.kind); ++i) change(hint.ops[i], hint.replacement[i]);
-    return {};
-  }
-
-  /// Tensors keep their positions. Those that are no longer written have a size of zero.
-  [[nodiscard]] Graph graph() const {
-    Graph result{tensors_};
-    std::vector<Id> positions;
-    for (const Place& place : places_) {
-      positions.push_back(result.nodes.size());
-      result.nodes.insert(result.nodes.end(), place.nodes.begin(), place.nodes.end());
-    }
-    for (Graph::Node& node : result.nodes) {
-      if (node.forward) node.forward = positions[places_[*node.forward].runs_at];
-    }
-    return result;
-  }
-
- private:
-  struct Place {
-    std::vector<Graph::Node> nodes;
-    Id runs_at = 0;
-    bool is_taken = false;
-  };
-
-  void fuse(const Hint& hint) {
-    std::vector<Id> members = hint.ops;
-    std::sort(members.begin(), members.end());
-    const FusedTensors fused = fused_tensors(given_, readers_, members);
-    for (const Id member : members) {
-      places_[member] = {{}, members.back(), true};
-      for (const Id tensor : given_.nodes[member].writes) {
-        if (std::count(fused.writes.begin(), fused.writes.end(), tensor) == 0) tensors_[tensor].size = {};
-      }
-    }
-    const Graph::Node& lead = given_.nodes[hint.ops.front()];
-    std::vector<Graph::Node>& nodes = places_[members.back()].nodes;
-    for (const ListedOp& part : hint.replacement)
-      nodes.push_back({part, fused.reads, {}, lead.pass, lead.stream, lead.forward});
-    nodes.back().writes = fused.writes;
-  }
-
-  /// The op's own operands and results follow its new sizes.
-  void change(Id index, const ListedOp& replacement) {
-    Graph::Node& node = places_[index].nodes.front();
-    const Tensors before = tensors_of(node.listed.op);
-    const Tensors after = tensors_of(replacement.op);
-    const auto follow = [&](const std::vector<Id>& ids, std::size_t position, Bytes was, Bytes becomes) {
-      if (position < ids.size() && was > Bytes() && given_.tensors[ids[position]].size == was)
-        tensors_[ids[position]].size = becomes;
-    };
-    follow(node.reads, 0, before.input, after.input);
-    follow(node.reads, 1, before.weights, after.weights);
-    follow(node.reads, 1, before.other_inputs, after.other_inputs);
-    follow(node.writes, 0, before.output, after.output);
-    follow(node.writes, 1, before.other_outputs, after.other_outputs);
-    if (!is_backward(node.listed.op)) follow(node.writes, 1, before.scratch / 2, after.scratch / 2);
-    node.listed = replacement;
-  }
-
-  const Graph& given_;
-  std::vector<std::vector<Id>> readers_;
-  std::vector<Graph::Tensor> tensors_;
-  std::vector<Place> places_;
-};
-
-ROOFLINE_LAZY Result<Graph> graph_with_hints(const Graph& graph, const std::vector<Hint>& hints) {
+  if (const std::optional<Error> error = kernels_error(options)) return *error;
   if (const std::optional<Error> error = graph_error(graph)) return *error;
-  HintedGraph hinted(graph);
-  for (const Hint& hint : hints) {
-    if (const std::optional<Error> error = hinted.take(hint)) return *error;
-  }
-  Graph result = hinted.graph();
-  if (const std::optional<Error> error = graph_error(result)) return *error;
-  return result;
-}
+  const Hardware<> hardware(device, options.predict);
+  const Result<Flow<>> flow = hardware.priced(graph);
+  if (!flow) return flow.error();
+  const GraphHints<> finder(graph, *flow, hardware, options);
 
-ROOFLINE_LAZY Result<HintSet> best_hint_set(const Device& device, const Graph& graph, const HintOptions& options) {
-  const auto found = all_candidates(device, graph, options);
-  if (!found) return found.error();
-  std::vector<Hint> allowed = found->first;
-  for (const Hint& hint : found->second) {
-    const bool changes_work = hint.kind == HintKind::raise_batch || hint.kind == HintKind::trim;
-    if (!changes_work && (options.may_change_results || !hint.changes_results)) allowed.push_back(hint);
+  std::vector<Hint> found = ranked_together(best_disjoint(finder.fusions()), finder.op_changes(true, true));
+  found = ranked_together(std::move(found), finder.moves(false, {}));
+  for (Hint& hint : found) name_origins(hint, graph);
+  const std::vector<bool> slows = try_alone(found, graph, hardware);
+  std::vector<Hint> kept;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (!slows[i]) kept.push_back(std::move(found[i]));
   }
-  HintSet set{best_disjoint(std::move(allowed))};
-  set.graph = *graph_with_hints(graph, set.hints);
-  set.time_before = schedule_on(device, graph, options.predict)->time;
-  set.time_after = schedule_on(device, set.graph, options.predict)->time;
-  set.peak_before = peak_of(flow_of(graph)).bytes;
-  set.peak_after = peak_of(flow_of(set.graph)).bytes;
-  return set;
+  return kept;
 }
 
 }  // namespace detail

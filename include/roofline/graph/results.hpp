@@ -1,10 +1,24 @@
 #pragma once
 
-#include <roofline/graph/graph.hpp>
+// What the functions of graph.hpp take and give.
+
+#include <roofline/graph/building.hpp>
 #include <roofline/hints/choice.hpp>
 #include <roofline/hints/hint.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
+
+/// As the fields of `AdamW`.
+struct WeightUpdate {
+  DType state_dtype = DType::fp32;
+  bool master_weights = false;  ///< for weights of under 32 bits
+};
+
+struct DataParallel {
+  std::int64_t ranks = 1;
+  int zero = 0;            ///< 1 shards the optimiser's state, 2 the gradients too, and 3 the weights too
+  Bytes bucket = mib(25);  ///< a collective is launched once it has this much; the default is PyTorch's
+};
 
 /// Hints that share no op, and the step with all of them taken.
 struct HintSet {
@@ -28,16 +42,37 @@ struct MemoryPlan {
   Bytes peak{};
 };
 
+struct StepOptions {
+  std::optional<Bytes> budget{};  ///< by default the device's memory
+  bool may_offload = true;
+  bool may_change_results = false;                    ///< as in `HintOptions`
+  std::optional<std::vector<std::string>> kernels{};  ///< as in `HintOptions`
+  PredictOptions predict{};
+};
+
+struct StepPlan {
+  /// In the order in which to apply them, as a later one may fuse what an earlier one changed. One that only changes
+  /// repeated ops has `origins` and no `ops`.
+  std::vector<Hint> hints{};
+  std::vector<Treatment> treatments{};  ///< for each tensor of the given graph, and then for the results of any casts
+  Graph graph{};                        ///< with all of the changes
+  Seconds time{};
+  Bytes peak{};
+};
+
 struct PartitionOptions {
   PredictOptions predict{};
   std::int64_t micro_batches = 1;  ///< runs of the graph that follow each other through a pipeline
+  bool may_recompute = true;
 };
 
 struct Partition {
-  std::vector<std::size_t> devices{};  ///< for each node, a position among the given devices
-  Seconds time{};                      ///< of all micro-batches
-  Seconds transfer_time{};             ///< of one micro-batch, hidden or not
-  std::vector<Bytes> peaks{};          ///< of each device
+  std::vector<std::size_t> devices{};   ///< for each node, a position among the given devices
+  Seconds time{};                       ///< of all micro-batches
+  Seconds transfer_time{};              ///< of one micro-batch, hidden or not
+  std::vector<Bytes> peaks{};           ///< of each device
+  std::vector<Treatment> treatments{};  ///< for each tensor of the given graph
+  Graph graph{};                        ///< with the devices, the micro-batches and the repeated ops
 };
 
 ROOFLINE_END_NAMESPACE

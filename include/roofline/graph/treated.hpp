@@ -1,186 +1,185 @@
 #pragma once
 
-#include <roofline/graph/flow.hpp>
+// The step with each activation kept, recomputed or offloaded.
+
+#include <roofline/graph/training_step.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-/// A priced training step, with what the choice of treatments needs to know of it.
-struct TrainingStep {
-  TrainingStep(const Graph& graph, Flow priced, Bandwidth rate)
-      : flow(std::move(priced)), writers(writers_in(flow)), copy_rate(rate) {
-    const auto is_forward = [](const Graph::Node& node) { return node.pass == Graph::Pass::forward; };
-    turn = static_cast<Id>(std::find_if_not(graph.nodes.begin(), graph.nodes.end(), is_forward) - graph.nodes.begin());
-    ends = schedule_of<void>(flow).ends;
-  }
-
-  [[nodiscard]] bool is_activation(Id tensor) const { return writers[tensor] < turn && !flow.tensors[tensor].resident; }
-
-  Flow flow;
-  std::vector<Id> writers;
-  Bandwidth copy_rate;
-  Id turn = 0;  ///< the first node after the forward pass
-  std::vector<Seconds> ends;
-};
-
-/// The step with each activation kept, recomputed or offloaded. An op is repeated at most once, just before the first
-/// node that needs its result, so a chain is priced as a whole. Memory is released only once its copy has ended.
-ROOFLINE_LAZY class TreatedFlow {
+/// Lists of ids, one for each position in a flow.
+ROOFLINE_LAZY class Agenda {
  public:
-  enum class Role { original, repeat, offload, release, fetch };
-  struct Origin {
-    Role role;
-    Id id;  ///< of a node for the first two, and otherwise of a tensor
-  };
+  Agenda(std::size_t positions, std::size_t ids) : firsts_(positions, no_id), nexts_(ids) {}
 
-  TreatedFlow(const TrainingStep& step, const std::vector<std::size_t>& treatments)
-      : step_(step),
-        treatments_(treatments),
-        first_uses_(step.writers.size(), no_id),
-        versions_(first_uses_),
-        hosted_(first_uses_) {
-    flow.tensors = step.flow.tensors;
-    flow.nodes.reserve(2 * step.flow.nodes.size());
-    for (Id node = step.turn; node < step.flow.nodes.size(); ++node) note_uses(node, node);
-    run_forward();
-    run_backward();
-  }
-
-  /// Whether the backward pass, with its repeated ops, reads this activation.
-  [[nodiscard]] bool is_needed(Id tensor) const { return first_uses_[tensor] != no_id; }
-
-  Flow flow;
-  std::vector<Origin> origins;  ///< of each node
-  std::vector<Id> copied;       ///< for each new tensor, the one that it stands for
+  void put_first(Id position, Id id) { nexts_[id] = std::exchange(firsts_[position], id); }
+  [[nodiscard]] Id first_at(Id position) const { return firsts_[position]; }
+  [[nodiscard]] Id after(Id id) const { return nexts_[id]; }
 
  private:
-  [[nodiscard]] bool is(Treatment treatment, Id tensor) const {
-    return step_.is_activation(tensor) && treatments_[tensor] == static_cast<std::size_t>(treatment);
-  }
-  [[nodiscard]] Seconds copy_time(Id tensor) const { return flow.tensors[tensor].size / step_.copy_rate; }
+  std::vector<Id> firsts_;
+  std::vector<Id> nexts_;
+};
 
-  void note_uses(Id node, Id position) {
-    for (const Id tensor : step_.flow.nodes[node].reads) {
-      if (!step_.is_activation(tensor) || is_needed(tensor)) continue;
-      first_uses_[tensor] = position;
-      if (is(Treatment::recompute, tensor)) note_uses(step_.writers[tensor], position);
+/// A copy to the host follows its tensor's writer, and the copy back comes just before its first use. They take no time
+/// yet, so the peak is the least that these treatments allow. pacing.hpp spreads them out.
+ROOFLINE_LAZY class TreatedFlow {
+ public:
+  using Duty = Flow<>::Duty;
+
+  /// Both must outlive this object.
+  TreatedFlow(const TrainingStep<>& step, const Demand<>& demand)
+      : copies(step.values.size(), no_id),
+        first_results(step.parts.size()),
+        step_(step),
+        demand_(demand),
+        on_host_(copies) {
+    const Flow<>& given = step.flow;
+    flow.devices = given.devices;
+    flow.micro_batches = given.micro_batches;
+    flow.tensors.reserve(given.tensors.size() + 2 * step.activations.size());
+    flow.tensors = given.tensors;
+    flow.nodes.reserve(given.nodes.size() + 2 * step.parts.size());
+    flow.ids.reserve(2 * given.ids.size());
+    Agenda<> repeats(given.nodes.size(), step.parts.size());
+    for (Id part = step.parts.size(); part-- > 0;) {
+      if (demand.repeats[part] != no_id) repeats.put_first(demand.repeats[part], part);
     }
-  }
-
-  Id copy_of(Id tensor, Bytes size) {
-    copied.push_back(tensor);
-    flow.tensors.push_back({size});
-    return flow.tensors.size() - 1;
-  }
-
-  void emit(Role role, Id id, Flow::Node node) {
-    origins.push_back({role, id});
-    flow.nodes.push_back(std::move(node));
-  }
-
-  void run_forward() {
-    std::size_t released = 0;
-    std::vector<Seconds> copy_ends;
-    const auto release_until = [&](Seconds time) {
-      for (; released < offloaded_.size() && copy_ends[released] <= time; ++released)
-        emit(Role::release, offloaded_[released], {{offloaded_[released], hosted_[offloaded_[released]]}, {}, {}, {}});
-    };
-    for (Id node = 0; node < step_.turn; ++node) {
-      emit(Role::original, node, step_.flow.nodes[node]);
-      for (const Id tensor : step_.flow.nodes[node].writes) {
-        if (!is(Treatment::offload, tensor) || !is_needed(tensor)) continue;
-        offloaded_.push_back(tensor);
-        copy_ends.push_back(std::max(step_.ends[node], copy_ends.empty() ? Seconds() : copy_ends.back()) +
-                            copy_time(tensor));
-        hosted_[tensor] = copy_of(tensor, {});
-        emit(Role::offload, tensor, {{tensor}, {hosted_[tensor]}, copy_time(tensor), {}, Graph::Stream::to_host});
+    for (const Flow<>::Node& node : given.nodes) {
+      for (Id part = repeats.first_at(node.source); part != no_id; part = repeats.after(part)) repeat(part);
+      if (node.pass == Graph::Pass::forward) {
+        run_forward(node);
+      } else {
+        run_later(node);
       }
-      // Copies that fall behind are waited for, so that at most two tensors stay in memory for their sake.
-      release_until(std::max(step_.ends[node], copy_ends.size() > 2 ? copy_ends[copy_ends.size() - 3] : Seconds()));
-    }
-    release_until(Seconds(std::numeric_limits<double>::infinity()));
-  }
-
-  /// A fetch starts early enough to end in time, but only once the two before it have been used.
-  void run_backward() {
-    std::stable_sort(offloaded_.begin(), offloaded_.end(), [&](Id a, Id b) { return first_uses_[a] < first_uses_[b]; });
-    std::size_t fetched = 0;
-    const auto is_due = [&](Id node) {
-      const Id use = first_uses_[offloaded_[fetched]];
-      const bool has_room = fetched < 2 || first_uses_[offloaded_[fetched - 2]] < node;
-      return use <= node || (has_room && step_.ends[node] + 2 * copy_time(offloaded_[fetched]) > step_.ends[use - 1]);
-    };
-    for (Id node = step_.turn; node < step_.flow.nodes.size(); ++node) {
-      for (; fetched < offloaded_.size() && is_due(node); ++fetched) {
-        const Id tensor = offloaded_[fetched];
-        versions_[tensor] = copy_of(tensor, flow.tensors[tensor].size);
-        emit(Role::fetch, tensor,
-             {{hosted_[tensor]}, {versions_[tensor]}, copy_time(tensor), {}, Graph::Stream::from_host});
-      }
-      emit(Role::original, node, reading_versions(node));
     }
   }
 
-  Flow::Node reading_versions(Id index) {
-    Flow::Node node = step_.flow.nodes[index];
-    for (Id& tensor : node.reads) {
-      if (is(Treatment::recompute, tensor) && versions_[tensor] == no_id) repeat(step_.writers[tensor]);
-      if (versions_[tensor] != no_id) tensor = versions_[tensor];
-    }
+  /// What the backward pass reads for a value.
+  [[nodiscard]] Id stand_in(Id value) const {
+    return demand_.treatments[value] == Treatment::keep ? value : copies[value];
+  }
+
+  /// The same for a part that is repeated.
+  [[nodiscard]] Id stand_in_for(Id part, Id value) const {
+    return step_.has_twin_before(value, demand_.repeats[part]) ? step_.values[value].twin : stand_in(value);
+  }
+
+  Flow<> flow;
+  std::vector<Id> copies;         ///< of each value that is made again or fetched
+  std::vector<Id> first_results;  ///< for the first part of each repeat; the other results have the next ids
+  bool offloads = false;
+
+ private:
+  [[nodiscard]] bool is(Treatment treatment, Id value) const { return demand_.treatments[value] == treatment; }
+
+  static Flow<>::Node copy_node(Duty duty, Id value) {
+    Flow<>::Node node;
+    node.source = value;
+    node.duty = duty;
+    node.stream = duty == Duty::fetch ? Graph::Stream::from_host : Graph::Stream::to_host;
+    node.pass = duty == Duty::fetch ? Graph::Pass::backward : Graph::Pass::forward;
     return node;
   }
 
-  /// Results that were not dropped are written again, and freed at once.
-  void repeat(Id index) {
-    Flow::Node node = reading_versions(index);
-    std::vector<Id> results = std::exchange(node.writes, {});
-    for (const Id tensor : results) {
-      if (is(Treatment::recompute, tensor) && is_needed(tensor)) {
-        versions_[tensor] = node.writes.emplace_back(copy_of(tensor, flow.tensors[tensor].size));
-      } else {
-        node.scratch += flow.tensors[tensor].size;
+  void fetch_if_away(Id value) {
+    if (!is(Treatment::offload, value) || copies[value] != no_id) return;
+    copies[value] = flow.copy_of(value, step_.size(value));
+    flow.add(copy_node(Duty::fetch, value));
+    flow.read(on_host_[value]);
+    flow.write(copies[value]);
+  }
+
+  void fetch_inputs_of(Id part) {
+    for (const Id value : step_.parts[part].reads) {
+      if (!step_.has_twin_before(value, demand_.repeats[part])) fetch_if_away(value);
+    }
+  }
+
+  /// A fused kernel writes those of its parts' results that are kept or offloaded, and not those that are made again.
+  void run_forward(const Flow<>::Node& given) {
+    const Graph::Node& kernel = step_.graph.nodes[given.source];
+    flow.add(given);
+    for (const Id value : step_.flow.reads(given)) flow.read(value);
+    writes_.clear();
+    for (Id part = step_.first_parts[given.source]; part < step_.first_parts[given.source + 1]; ++part) {
+      for (const Id value : step_.parts[part].node->writes) {
+        const bool is_saved = demand_.is_needed(value) && !is(Treatment::recompute, value);
+        if (kernel.parts.empty() || is_saved || step_.values[value].is_always_written) writes_.push_back(value);
+        if (!is(Treatment::keep, value)) flow.tensors[value].is_output = false;
       }
     }
-    emit(Role::repeat, index, std::move(node));
-  }
-
-  const TrainingStep& step_;
-  const std::vector<std::size_t>& treatments_;
-  std::vector<Id> first_uses_;
-  std::vector<Id> versions_;  ///< what the backward pass reads in place of each tensor
-  std::vector<Id> hosted_;
-  std::vector<Id> offloaded_;
-};
-
-ROOFLINE_LAZY Graph graph_of(const TreatedFlow<>& treated, const Graph& given) {
-  using Role = TreatedFlow<>::Role;
-  Graph graph{given.tensors};
-  for (const Id tensor : treated.copied)
-    graph.tensors.push_back({given.tensors[tensor].name, treated.flow.tensors[graph.tensors.size()].size});
-  std::vector<Id> positions(given.nodes.size());
-  graph.nodes.reserve(treated.origins.size());
-  for (const auto& [role, id] : treated.origins) {
-    const Flow::Node& ran = treated.flow.nodes[graph.nodes.size()];
-    Graph::Node node;
-    std::tie(node.reads, node.writes, node.stream) = std::tie(ran.reads, ran.writes, ran.stream);
-    if (role == Role::fetch) node.pass = Graph::Pass::backward;
-    if (role == Role::original) {
-      positions[id] = graph.nodes.size();
-      std::tie(node.listed, node.pass) = std::tie(given.nodes[id].listed, given.nodes[id].pass);
-      if (given.nodes[id].forward) node.forward = positions[*given.nodes[id].forward];
-    } else if (role == Role::repeat) {
-      std::tie(node.listed, node.pass, node.forward) =
-          std::tuple(given.nodes[id].listed, Graph::Pass::recompute, positions[id]);
-    } else if (role == Role::release) {
-      node.listed = {Work(), "release " + given.tensors[id].name};
-    } else {
-      node.listed = {Copy{1, nearest_integer(given.tensors[id].size.value()), DType::int8},
-                     (role == Role::fetch ? "fetch " : "offload ") + given.tensors[id].name};
+    for (const Id value : writes_) flow.write(value);
+    if (!kernel.parts.empty()) flow.nodes.back().time = step_.time_of(given.source, writes_);
+    for (const Id value : writes_) {
+      if (!is(Treatment::offload, value)) continue;
+      offloads = true;
+      on_host_[value] = flow.copy_of(value, {});
+      flow.add(copy_node(Duty::offload, value));
+      flow.read(value);
+      flow.write(on_host_[value]);
     }
-    graph.nodes.push_back(std::move(node));
   }
-  return graph;
-}
+
+  void run_later(const Flow<>::Node& given) {
+    for (const Id value : step_.flow.reads(given)) fetch_if_away(value);
+    flow.add(given);
+    for (const Id value : step_.flow.reads(given)) flow.read(stand_in(value));
+    for (const Id value : step_.flow.writes(given)) flow.write(value);
+  }
+
+  /// A fused kernel runs again as one if all of its parts do so at once. Otherwise each runs alone, as the caller may
+  /// have no kernel for the others.
+  [[nodiscard]] bool repeats_whole(Id kernel) const {
+    const Id first = step_.first_parts[kernel];
+    const Id end = step_.first_parts[kernel + 1];
+    for (Id part = first; part < end; ++part) {
+      if (demand_.repeats[part] != demand_.repeats[first]) return false;
+      for (const Id value : step_.parts[part].reads) {
+        const bool is_inner = step_.is_activation(value) && step_.kernel_of(value) == kernel;
+        if (is_inner && (!is(Treatment::recompute, value) || step_.values[value].twin != no_id)) return false;
+      }
+    }
+    return end - first > 1;
+  }
+
+  /// A repeat writes no result in place, and those that are not needed end with it.
+  void repeat(Id first) {
+    const Id kernel = step_.parts[first].kernel;
+    const bool is_whole = repeats_whole(kernel);
+    if (is_whole && first != step_.first_parts[kernel]) return;
+    const Id end = is_whole ? step_.first_parts[kernel + 1] : first + 1;
+    for (Id part = first; part < end; ++part) fetch_inputs_of(part);
+    Flow<>::Node node = step_.flow.nodes[kernel];
+    node.pass = Graph::Pass::recompute;
+    node.duty = is_whole ? Duty::repeat_of_kernel : Duty::repeat_of_part;
+    node.source = first;
+    flow.add(node);
+    writes_.clear();
+    results_.clear();
+    first_results[first] = flow.tensors.size();
+    for (Id part = first; part < end; ++part) {
+      for (const Id value : step_.parts[part].reads) {
+        if (stand_in_for(part, value) < first_results[first]) flow.read(stand_in_for(part, value));
+      }
+      for (const Id value : step_.parts[part].node->writes) {
+        const Id result = flow.copy_of(value, step_.size(value));
+        if (is(Treatment::recompute, value)) copies[value] = result;
+        if (is_whole && !(is(Treatment::recompute, value) && demand_.leaves_kernel[value] != 0)) continue;
+        writes_.push_back(value);
+        results_.push_back(result);
+      }
+    }
+    for (const Id result : results_) flow.write(result);
+    flow.nodes.back().time = is_whole ? step_.time_of(kernel, writes_) : step_.parts[first].time;
+  }
+
+  const TrainingStep<>& step_;
+  const Demand<>& demand_;
+  std::vector<Id> on_host_;
+  std::vector<Id> writes_;  ///< these two are kept only for their capacity
+  std::vector<Id> results_;
+};
 
 }  // namespace detail
 ROOFLINE_END_NAMESPACE

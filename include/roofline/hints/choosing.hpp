@@ -4,20 +4,18 @@
 
 #include <roofline/detail/knapsack.hpp>
 #include <roofline/detail/predictor.hpp>
-#include <roofline/graph/graph.hpp>
+#include <roofline/graph/binding.hpp>
+#include <roofline/graph/links.hpp>
 #include <roofline/hints/choice.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-/// Assumed: copies from pinned memory reach this share of a link.
-inline constexpr double copy_share = 0.85;
-
-/// Between two devices of one product over their link, else over the slower PCIe.
-ROOFLINE_LAZY Bandwidth copy_rate(const Device& device, const Device* home) {
-  if (home == nullptr) return copy_share * pcie_bandwidth(device);
-  return copy_share * (home->id == device.id.view() ? peer_bandwidth(device)
-                                                    : std::min(pcie_bandwidth(device), pcie_bandwidth(*home)));
+/// All of a forward op's weights and tables, of which it may read only some.
+ROOFLINE_LAZY Bytes parameters_of(const Op& valid_op) {
+  Bytes size;
+  for (const Port& port : ports_of(valid_op).operands) size += is_own(port) ? port.size : Bytes();
+  return size;
 }
 
 /// All weights stay in memory beside the largest op. In a training step a count stands for layers, each with its own

@@ -92,7 +92,7 @@ ROOFLINE_LAZY Graph guessed_graph(const PricedList<>& list, Chains chains) {
 /// The best fusions that share no op, in a list.
 ROOFLINE_LAZY std::vector<Hint> fusions(const PricedList<>& list, Chains chains = Chains::usual) {
   const Graph graph = guessed_graph(list, chains);
-  std::vector<Hint> found = best_disjoint(FusionFinder(graph, list).candidates());
+  std::vector<Hint> found = best_disjoint(FusionFinder<>(graph, Edges<>(graph), list).candidates());
   for (Hint& hint : found) {
     hint.is_guess = true;
     hint.reason = "a guess: if each feeds the next, " + hint.reason;

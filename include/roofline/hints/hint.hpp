@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cmath>
-#include <roofline/listed_op.hpp>
+#include <roofline/graph/graph.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 
@@ -29,6 +29,14 @@ struct detail::Names<HintKind> {
                                          "recompute_less", "trim", "change_library", "overlap", "unblock_host");
 };
 
+/// What a hint does to one of a graph's tensors.
+struct TensorChange {
+  Graph::Id tensor = 0;
+  Bytes size{};  ///< that the changed ops read or write
+  std::optional<DType> dtype{};
+  bool is_cast = false;  ///< the other ops keep the tensor as it is, and a cast stands between
+};
+
 /// A change that `predict()` says will save time. Hints that share an op are alternatives: their savings do not add.
 struct Hint {
   HintKind kind = HintKind::fuse;
@@ -36,7 +44,7 @@ struct Hint {
   std::string change{};
   std::string reason{};
   /// What runs in place of `ops`. Where a hint makes an op larger, its count falls, so that the work stays the same.
-  /// An op has a `measured` time if it is expected to take that, and not its prediction.
+  /// An op has a `measured` time if it is expected to take that, and not its prediction. Any casts come last.
   std::vector<ListedOp> replacement{};
   Seconds time_before{};  ///< of `ops`, with their counts
   Seconds time_after{};
@@ -45,6 +53,13 @@ struct Hint {
   bool calibrated = true;
   bool changes_results = false;  ///< by more than the rounding of another order of sums
   bool is_guess = false;         ///< it holds only if each op feeds the next, which a list does not say
+  std::string kernel{};          ///< the fused kernel that it needs, as `HintOptions::kernels` names it
+
+  // Only a graph's hints have these.
+  std::vector<Graph::Origin> origins{};  ///< of those of `ops` that come from the caller's own
+  std::vector<TensorChange> tensors{};
+  std::optional<Graph::Id> launch_before{};  ///< the node in front of which a collective moves
+  std::optional<Bytes> added_peak{};         ///< if it is taken alone; absent where that was not tried
 
   [[nodiscard]] Seconds time_saved() const { return time_before - time_after; }
 };
@@ -54,6 +69,9 @@ struct HintOptions {
   /// For a list: a backward pass needs the tensors between ops, so a fused kernel must still write them.
   bool keep_intermediates = false;
   bool may_change_results = false;  ///< `best_hints` also takes lower precision
+  /// The fused kernels that the caller has; by default any. Each is the kinds of its ops in their order, a product
+  /// first, such as "gemm + gelu" or "layernorm_backward + add". Fused attention is "attention".
+  std::optional<std::vector<std::string>> kernels{};
 };
 
 namespace detail {

@@ -9,8 +9,10 @@ namespace detail {
 
 ROOFLINE_LAZY Hint with_fused_attention(const PricedList<>& list, std::size_t index, Attention attention) {
   attention.fused = true;
-  return list.changing(index, HintKind::fused_attention, attention, "use fused attention, such as FlashAttention",
-                       "the score matrix then never goes through memory");
+  Hint hint = list.changing(index, HintKind::fused_attention, attention, "use fused attention, such as FlashAttention",
+                            "the score matrix then never goes through memory");
+  hint.kernel = Describe<Attention>::kind;
+  return hint;
 }
 
 ROOFLINE_LAZY std::optional<Hint> fuse_attention(const PricedList<>& list, std::size_t index) {

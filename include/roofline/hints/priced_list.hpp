@@ -2,42 +2,83 @@
 
 #include <cmath>
 #include <map>
-#include <roofline/detail/predictor.hpp>
-#include <roofline/hints/hint.hpp>
+#include <roofline/hints/measured.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
+
+ROOFLINE_LAZY std::string without_spaces(std::string text) {
+  text.erase(std::remove(text.begin(), text.end(), ' '), text.end());
+  return text;
+}
+
+ROOFLINE_LAZY bool has_kernel(const std::optional<std::vector<std::string>>& kernels, const std::string& name) {
+  const auto is_it = [&](const std::string& kernel) { return without_spaces(kernel) == without_spaces(name); };
+  return !kernels || std::any_of(kernels->begin(), kernels->end(), is_it);
+}
+
+/// Why a name in the caller's list of kernels could never match.
+ROOFLINE_LAZY std::optional<Error> kernels_error(const HintOptions& options) {
+  for (const std::string& kernel : options.kernels.value_or(std::vector<std::string>())) {
+    const std::string parts = without_spaces(kernel) + '+';
+    for (std::size_t first = 0; first < parts.size(); first = parts.find('+', first) + 1) {
+      const std::string part = parts.substr(first, parts.find('+', first) - first);
+      const auto names_it = [&](std::string_view kind) { return part == kind || part == joined(kind, "_backward"); };
+      if (std::none_of(kind_names.begin(), kind_names.end(), names_it))
+        return fail(ErrorCode::bad_input, "kernels: in \"", kernel, "\", \"", part, "\" is not a kind of op");
+    }
+  }
+  return {};
+}
 
 /// A list on a device, which the rules look at, and the hints that they have found.
 ROOFLINE_LAZY class PricedList : public Predictor<> {
  public:
   PricedList(const Device& of_device, const std::vector<ListedOp>& of_ops, const HintOptions& options)
-      : Predictor(of_device, options.predict), ops(of_ops), keep_intermediates(options.keep_intermediates) {}
+      : Predictor(of_device, options.predict),
+        ops(of_ops),
+        keep_intermediates(options.keep_intermediates),
+        kernels_(options.kernels) {}
+
+  [[nodiscard]] bool has_kernel(const std::string& name) const {
+    return name.empty() || detail::has_kernel(kernels_, name);
+  }
+
+  /// The most ops in a kernel of the caller's, if it has listed them.
+  [[nodiscard]] std::optional<std::size_t> longest_kernel() const {
+    if (!kernels_) return {};
+    std::size_t longest = 0;
+    for (const std::string& kernel : *kernels_)
+      longest = std::max(longest, 1 + static_cast<std::size_t>(std::count(kernel.begin(), kernel.end(), '+')));
+    return longest;
+  }
 
   /// The hint with its prices, if it saves at least this share of the time. Where no timings stand behind
   /// the new ops, a rule that `must_be_sure` needs the saving to hold at the slow end of their range too.
   [[nodiscard]] std::optional<Hint> priced(Hint hint, double least_share, bool must_be_sure = false) const {
+    if (!has_kernel(hint.kernel)) return {};
     const Result<Cost> after = cost(hint.replacement);
     if (!after) return {};
-    std::vector<ListedOp> concerned;
+    std::vector<const ListedOp*> concerned;
     concerned.reserve(hint.ops.size());
-    for (const std::size_t i : hint.ops) concerned.push_back(ops[i]);
-    const Cost before = *cost(concerned);
+    Cost before;
+    for (const std::size_t i : hint.ops) {
+      concerned.push_back(&ops[i]);
+      const Prediction prediction = *predict(ops[i]);
+      before.time += ops[i].count * prediction.time;
+      before.calibrated = before.calibrated && prediction.calibrated;
+      hint.time_before += ops[i].count * (is_measured(ops[i]) ? *ops[i].conditions.measured : prediction.time);
+    }
     if (must_be_sure && !after->calibrated && after->high >= before.time) return {};
-    follow_measurements(hint, concerned, before.time);
-    for (const ListedOp& each : concerned) hint.time_before += each.count * time_of_one(each);
-    for (const ListedOp& each : hint.replacement) hint.time_after += each.count * time_of_one(each);
+    follow_measurements(*this, hint.kind, concerned, hint.replacement);
+    const bool has_measured = std::any_of(hint.replacement.begin(), hint.replacement.end(), is_measured);
+    hint.time_after = has_measured ? time_of_all(*this, hint.replacement) : after->time;
     if (!(hint.time_after < (1 - least_share) * hint.time_before)) return {};
     hint.calibrated = before.calibrated && after->calibrated;
     hint.changes_results = changes_results(hint.kind);
-    for (const ListedOp& each : concerned) hint.memory_before += footprint(each.op);
+    for (const ListedOp* each : concerned) hint.memory_before += footprint(each->op);
     for (const ListedOp& each : hint.replacement) hint.memory_after += footprint(each.op);
     return hint;
-  }
-
-  /// Of one run of an op that can be predicted: its measured time, if it has one.
-  [[nodiscard]] Seconds time_of_one(const ListedOp& listed) const {
-    return listed.conditions.measured > Seconds() ? *listed.conditions.measured : predict(listed)->time;
   }
 
   /// A hint that puts `op` in the place of the one at `index`, doing `growth` times its work.
@@ -59,20 +100,7 @@ ROOFLINE_LAZY class PricedList : public Predictor<> {
   bool keep_intermediates;
 
  private:
-  /// A changed op stays as far from its prediction as it was measured to be. A new kernel is taken to be a good one,
-  /// and is faster than predicted only if its parts were.
-  void follow_measurements(Hint& hint, const std::vector<ListedOp>& concerned, Seconds predicted) const {
-    Seconds taken;
-    for (const ListedOp& each : concerned) taken += each.count * time_of_one(each);
-    if (taken == predicted || hint.kind == HintKind::cuda_graph) return;
-    const bool is_new = hint.kind == HintKind::fuse || hint.kind == HintKind::fused_attention;
-    const double ratio =
-        is_new ? std::min(taken / predicted, 1.0) : time_of_one(concerned[0]) / predict(concerned[0])->time;
-    for (ListedOp& each : hint.replacement) {
-      each.conditions.measured = std::max(ratio * time_of_one(each), place(each.op, each.conditions.cache)->floor);
-      if (!is_new) break;  // what follows a changed op, such as its epilogue, was not part of that measurement
-    }
-  }
+  std::optional<std::vector<std::string>> kernels_;
 };
 
 /// A smaller saving is within the error of the predictions.
@@ -92,8 +120,19 @@ std::int64_t least_that(std::int64_t low, std::int64_t high, Holds holds) {
 /// cannot change the order.
 ROOFLINE_LAZY double saved_ns(const Hint& hint) { return std::round(1e3 * in_us(hint.time_saved())); }
 
+/// The positions of the hints, most time saved first.
+ROOFLINE_LAZY std::vector<std::size_t> ranking(const std::vector<Hint>& hints) {
+  std::vector<std::pair<double, std::size_t>> keys;
+  keys.reserve(hints.size());
+  for (const Hint& hint : hints) keys.emplace_back(-saved_ns(hint), keys.size());
+  return positions_by_key(std::move(keys));
+}
+
 ROOFLINE_LAZY void rank(std::vector<Hint>& hints) {
-  std::stable_sort(hints.begin(), hints.end(), [&](const Hint& a, const Hint& b) { return saved_ns(a) > saved_ns(b); });
+  std::vector<Hint> ranked;
+  ranked.reserve(hints.size());
+  for (const std::size_t position : ranking(hints)) ranked.push_back(std::move(hints[position]));
+  hints = std::move(ranked);
 }
 
 /// Joins the hints that say the same, as those of a model's layers do.

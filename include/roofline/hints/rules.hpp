@@ -32,6 +32,7 @@ ROOFLINE_LAZY std::vector<Hint> ranked_together(std::vector<Hint> hints, const s
 
 ROOFLINE_LAZY Result<std::vector<Hint>> apply_all_rules(const Device& device, const std::vector<ListedOp>& ops,
                                                         const HintOptions& options) {
+  if (const std::optional<Error> error = kernels_error(options)) return *error;
   const PricedList list(device, ops, options);
   if (const Result<Cost> all_ops = list.cost(ops); !all_ops) return all_ops.error();
   return ranked_together(fusions(list), hints_for_single_ops(list));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cmath>
-#include <roofline/hints/choosing.hpp>
+#include <roofline/graph/links.hpp>
 #include <roofline/plan/pricing.hpp>
 #include <roofline/plan/stages.hpp>
 
