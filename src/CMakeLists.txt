@@ -148,7 +148,7 @@ if(ROOFLINE_CLI)
   roofline_use_cli11(roofline_cli)
 endif()
 
-add_library(roofline_c SHARED c/roofline.cpp)
+add_library(roofline_c SHARED c/graph.cpp c/planning.cpp c/roofline.cpp c/views.cpp)
 add_library(roofline::c ALIAS roofline_c)
 set_target_properties(roofline_c PROPERTIES EXPORT_NAME c OUTPUT_NAME roofline-c VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_link_libraries(roofline_c PRIVATE roofline::analysis roofline::compiled)
