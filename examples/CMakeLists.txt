@@ -12,6 +12,7 @@ roofline_example(one_op "m = 8: memory-bound.*m = 4096: compute-bound")
 roofline_example(transformer_layer "prefill.*down +compute.*decode.*down +memory")
 roofline_example(across_gpus "a100-sxm-80gb.*down +compute +memory +memory")
 roofline_example(training_loop "before: .*use fused attention.*pad n from 50257.*after: .*recompute .*within 5 GB: ")
+roofline_example(llm_c_step "124M: .* against 300 ms.*pad n from 50257 to 50304.*add \\+ layernorm.*350M: .*774M: ")
 roofline_example(own_op_and_device "h100-sxm: memory-bound.*my-accelerator: compute-bound")
 
 if(ROOFLINE_HAS_CUDA)
