@@ -86,7 +86,7 @@ inline Graph planned(const Graph& graph, char planner, std::mt19937& random) {
   return plan->graph;
 }
 
-TEST(GraphLaws, TheFunctionsComposeInAnyOrder) {
+TEST(LawsOfPlans, TheFunctionsComposeInAnyOrder) {
   for (unsigned seed = 0; seed < seeds(30); ++seed) {
     std::mt19937 random(seed);
     const Graph forward = RandomGraph(seed, 4 + seed % 12, seed % 5 == 0 ? DType::fp32 : DType::bf16).graph;
@@ -112,7 +112,7 @@ TEST(GraphLaws, TheFunctionsComposeInAnyOrder) {
   }
 }
 
-TEST(GraphLaws, NoHintSlowsTheStepAndEachSaysWhatItAddsToThePeak) {
+TEST(LawsOfPlans, NoHintSlowsTheStepAndEachSaysWhatItAddsToThePeak) {
   for (unsigned seed = 0; seed < seeds(20); ++seed) {
     const Graph forward = RandomGraph(seed, 14, seed % 5 == 0 ? DType::fp32 : DType::bf16).graph;
     Graph step = seed % 3 == 0 ? forward : *with_backward(forward);
