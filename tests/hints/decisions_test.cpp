@@ -14,6 +14,15 @@ TEST(ChooseDevice, TransfersCanOutweighAFasterDevice) {
   EXPECT_NEAR(in_ms(choices[1].transfer_time), 1e3 / (0.85 * 31.5), 0.1);  // the L4's PCIe 4
 }
 
+TEST(ChooseDevice, NoCopyIsPricedOverAnUnknownLink) {
+  Device unlinked = devices::l4;
+  unlinked.pcie_generation = 0;
+  const std::vector<DeviceChoice> choices =
+      *choose_device({devices::h100_sxm, unlinked}, {Relu{8, 8}}, {.in = gb(1), .home = 0});
+  ASSERT_EQ(choices.size(), 1U);
+  EXPECT_EQ(choices[0].device, 0U);
+}
+
 TEST(ChooseDevice, DevicesThatCannotRunTheOpsAreLeftOut) {
   const std::vector<Op> fp8{Gemm{.m = 8, .n = 8, .k = 8, .dtype = DType::fp8}};
   EXPECT_EQ(choose_device({devices::a40, devices::l4}, fp8)->size(), 1U);

@@ -68,6 +68,10 @@ ROOFLINE_LAZY Figures figures_of(const Flow<>& priced, const Links<>& links) {
   return {schedule_of(placed).time, HeldMemory<>(placed).peak()};
 }
 
+ROOFLINE_LAZY Error no_link_error() {
+  return fail(ErrorCode::unsupported, "no link is known between two of the devices");
+}
+
 /// A graph that has been checked and priced.
 ROOFLINE_LAZY struct Evaluation : Figures {
   Flow<> flow;                ///< with a node for each of the graph's
@@ -78,7 +82,9 @@ ROOFLINE_LAZY Result<Evaluation<>> evaluate(const Hardware<>& hardware, const Gr
   if (const std::optional<Error> error = graph_error(graph)) return *error;
   Result<Flow<>> flow = hardware.priced(graph);
   if (!flow) return flow.error();
-  if (!has_repeats(graph)) return Evaluation<>{figures_of(*flow, hardware.links), *std::move(flow), graph.nodes.size()};
+  const Figures as_listed = figures_of(*flow, hardware.links);
+  if (std::isinf(as_listed.time.value())) return no_link_error();
+  if (!has_repeats(graph)) return Evaluation<>{as_listed, *std::move(flow), graph.nodes.size()};
   const Result<Unrolled<>> runs = Unroller<>(graph).run();
   if (!runs) return runs.error();
   return Evaluation<>{figures_of(*hardware.priced(runs->graph), hardware.links), *std::move(flow),
@@ -104,8 +110,7 @@ ROOFLINE_LAZY Result<Schedule> schedule_as_listed(const Hardware<>& hardware, co
   const Result<Flow<>> flow = hardware.priced(graph);
   if (!flow) return flow.error();
   Schedule schedule = own_schedule(*flow, hardware.links);
-  if (std::isinf(schedule.time.value()))
-    return fail(ErrorCode::unsupported, "no link is known between two of the devices");
+  if (std::isinf(schedule.time.value())) return no_link_error();
   return schedule;
 }
 

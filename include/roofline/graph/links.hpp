@@ -22,8 +22,8 @@ inline Bandwidth copy_rate(const Device& device, const Device* home) {
   if (home == nullptr) return copy_share * own;
   if (home->id == device.id.view()) return copy_share * peer_bandwidth(device);
   const Bandwidth other = pcie_bandwidth(*home);
-  const bool has_both = own > Bandwidth() && other > Bandwidth();
-  return copy_share * (has_both ? std::min(own, other) : std::max(own, other));
+  if (is_host(device) || is_host(*home)) return copy_share * (is_host(device) ? other : own);
+  return copy_share * std::min(own, other);
 }
 
 /// Devices fill one node before the next, as ranks do. A host belongs to every node.
