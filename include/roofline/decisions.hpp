@@ -4,7 +4,7 @@
 
 #include <roofline/detail/prologue.hpp>
 
-#include <roofline/hints/choice.hpp>
+#include <roofline/graph/choice.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 ROOFLINE_BEGIN_FORM
@@ -27,7 +27,7 @@ ROOFLINE_END_FORM
 ROOFLINE_END_NAMESPACE
 
 #if ROOFLINE_WITH_DEFINITIONS
-#include <roofline/hints/choosing.hpp>
+#include <roofline/search/choosing.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 ROOFLINE_BEGIN_DEFINITIONS(Decisions)

@@ -2,12 +2,12 @@
 
 #include <roofline/detail/prologue.hpp>
 
-#include <roofline/detail/device_name.hpp>
 #include <roofline/devices/ada.hpp>
 #include <roofline/devices/ampere.hpp>
 #include <roofline/devices/ascend.hpp>
 #include <roofline/devices/blackwell.hpp>
 #include <roofline/devices/cdna.hpp>
+#include <roofline/devices/device_name.hpp>
 #include <roofline/devices/hopper.hpp>
 #include <roofline/devices/pascal.hpp>
 #include <roofline/devices/turing.hpp>

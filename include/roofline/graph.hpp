@@ -54,9 +54,9 @@ ROOFLINE_END_NAMESPACE
 
 #if ROOFLINE_WITH_DEFINITIONS
 #include <roofline/graph/backward.hpp>
-#include <roofline/graph/best_step.hpp>
 #include <roofline/graph/data_parallel.hpp>
-#include <roofline/graph/partitioning.hpp>
+#include <roofline/search/best_step.hpp>
+#include <roofline/search/partitioning.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 ROOFLINE_BEGIN_DEFINITIONS(Graphs)

@@ -2,7 +2,7 @@
 
 #include <roofline/detail/prologue.hpp>
 
-#include <roofline/hints/hint.hpp>
+#include <roofline/graph/hint.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 ROOFLINE_BEGIN_FORM

@@ -3,7 +3,7 @@
 #include <roofline/detail/prologue.hpp>
 
 #include <cstdint>
-#include <roofline/detail/sm_limits.hpp>
+#include <roofline/devices/sm_limits.hpp>
 #include <roofline/result.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE

@@ -2,7 +2,6 @@
 
 #include <roofline/detail/prologue.hpp>
 
-#include <roofline/detail/identity.hpp>
 #include <roofline/ops/adamw.hpp>
 #include <roofline/ops/attention.hpp>
 #include <roofline/ops/batchnorm.hpp>
@@ -13,6 +12,7 @@
 #include <roofline/ops/embedding.hpp>
 #include <roofline/ops/gemm.hpp>
 #include <roofline/ops/grouped_gemm.hpp>
+#include <roofline/ops/identity.hpp>
 #include <roofline/ops/indexed.hpp>
 #include <roofline/ops/moe.hpp>
 #include <roofline/ops/quantise.hpp>

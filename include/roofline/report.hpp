@@ -7,10 +7,10 @@
 #include <iosfwd>
 #include <map>
 #include <roofline/calibration.hpp>
-#include <roofline/detail/chart.hpp>
-#include <roofline/detail/section.hpp>
 #include <roofline/io.hpp>
 #include <roofline/occupancy.hpp>
+#include <roofline/reports/chart.hpp>
+#include <roofline/reports/section.hpp>
 #include <roofline/value.hpp>
 #include <string>
 #include <vector>

@@ -5,8 +5,8 @@
 #include <roofline/detail/prologue.hpp>
 
 #include <optional>
-#include <roofline/detail/timeline.hpp>
 #include <roofline/report.hpp>
+#include <roofline/reports/timeline.hpp>
 #include <string>
 #include <vector>
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
-#include <roofline/detail/device_name.hpp>
+#include <roofline/devices/device_name.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <roofline/detail/chart.hpp>
+#include <roofline/reports/chart.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

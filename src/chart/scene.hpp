@@ -2,7 +2,7 @@
 
 // What a chart has to show, in FLOPs per byte and TFLOP/s, before any of it is drawn.
 
-#include <roofline/detail/chart.hpp>
+#include <roofline/reports/chart.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

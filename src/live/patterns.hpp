@@ -1,6 +1,6 @@
 #pragma once
 
-#include <roofline/hints/hint.hpp>
+#include <roofline/graph/hint.hpp>
 
 #include "live/call_graph.hpp"
 

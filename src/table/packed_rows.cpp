@@ -1,6 +1,6 @@
 #include <array>
 #include <cstring>
-#include <roofline/detail/section.hpp>
+#include <roofline/reports/section.hpp>
 #include <string_view>
 
 ROOFLINE_BEGIN_NAMESPACE

@@ -1,6 +1,6 @@
 #include "transformer/config.hpp"
 
-#include <roofline/detail/device_name.hpp>
+#include <roofline/devices/device_name.hpp>
 
 #include "base/failure.hpp"
 #include "base/numbers.hpp"

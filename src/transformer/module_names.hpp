@@ -1,7 +1,7 @@
 #pragma once
 
 #include <regex>
-#include <roofline/plan/design.hpp>
+#include <roofline/transformer.hpp>
 #include <set>
 #include <string>
 

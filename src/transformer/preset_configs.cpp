@@ -2,7 +2,7 @@
 
 #include "transformer/preset_configs.hpp"
 
-#include <roofline/detail/device_name.hpp>
+#include <roofline/devices/device_name.hpp>
 #include <roofline/models.hpp>
 
 #include "base/failure.hpp"

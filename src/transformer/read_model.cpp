@@ -1,5 +1,5 @@
 #include <fstream>
-#include <roofline/detail/device_name.hpp>
+#include <roofline/devices/device_name.hpp>
 #include <roofline/model_report.hpp>
 #include <roofline/plan/layers.hpp>
 #include <sstream>

@@ -1,6 +1,6 @@
 // The searches, against trying every choice.
 
-#include <roofline/graph/pacing.hpp>
+#include <roofline/search/pacing.hpp>
 #include <set>
 
 #include "support/graphs.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <roofline/detail/catalog_builder.hpp>
+#include <roofline/devices/catalog_builder.hpp>
 
 // clang-format off
 ROOFLINE_BEGIN_NAMESPACE

@@ -3,7 +3,7 @@
 // A fused kernel's tensors, work and time follow from its parts and from which of their results it must write.
 
 #include <roofline/graph/graph.hpp>
-#include <roofline/hints/measured.hpp>
+#include <roofline/graph/measured.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

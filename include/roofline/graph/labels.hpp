@@ -2,8 +2,8 @@
 
 // How errors name ops and tensors.
 
-#include <roofline/detail/predictor.hpp>
 #include <roofline/graph/graph.hpp>
+#include <roofline/graph/predictor.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -3,8 +3,8 @@
 // What the functions of graph.hpp take and give.
 
 #include <roofline/graph/building.hpp>
-#include <roofline/hints/choice.hpp>
-#include <roofline/hints/hint.hpp>
+#include <roofline/graph/choice.hpp>
+#include <roofline/graph/hint.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 #include <map>
-#include <roofline/hints/measured.hpp>
+#include <roofline/graph/measured.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

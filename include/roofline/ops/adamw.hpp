@@ -1,6 +1,6 @@
 #pragma once
 
-#include <roofline/detail/fields.hpp>
+#include <roofline/ops/fields.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
-#include <roofline/detail/fields.hpp>
+#include <roofline/ops/fields.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <roofline/detail/fields.hpp>
+#include <roofline/ops/fields.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

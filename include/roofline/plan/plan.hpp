@@ -1,6 +1,6 @@
 #pragma once
 
-#include <roofline/hints/hint.hpp>
+#include <roofline/graph/hint.hpp>
 #include <roofline/plan/scenario.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE

@@ -2,7 +2,7 @@
 
 // Well-known models. Their sizes are from the config.json that each publisher released.
 
-#include <roofline/detail/device_name.hpp>
+#include <roofline/devices/device_name.hpp>
 #include <roofline/transformer.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE

@@ -2,7 +2,7 @@
 
 // Predicts the ops of a pass, and sums them for each block.
 
-#include <roofline/detail/predictor.hpp>
+#include <roofline/graph/predictor.hpp>
 #include <roofline/plan/forward_pass.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <roofline/calibration.hpp>
 #include <roofline/predict/built_in.hpp>
+#include <roofline/predict/calibration.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -2,7 +2,7 @@
 
 // The step with each activation kept, recomputed or offloaded.
 
-#include <roofline/graph/training_step.hpp>
+#include <roofline/search/training_step.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <roofline/graph/training_step.hpp>
+#include <roofline/search/training_step.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -3,8 +3,8 @@
 // Fits a step in a budget of memory.
 
 #include <roofline/graph/results.hpp>
-#include <roofline/graph/treated_graph.hpp>
-#include <roofline/graph/treatment_search.hpp>
+#include <roofline/search/treated_graph.hpp>
+#include <roofline/search/treatment_search.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

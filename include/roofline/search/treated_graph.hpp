@@ -2,7 +2,7 @@
 
 // The graph that a choice of treatments stands for.
 
-#include <roofline/graph/pacing.hpp>
+#include <roofline/search/pacing.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

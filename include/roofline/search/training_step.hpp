@@ -3,8 +3,8 @@
 // What the choice of treatments needs to know of a step. It sees the ops inside fused kernels, as any of them can be
 // repeated alone.
 
+#include <roofline/graph/choice.hpp>
 #include <roofline/graph/evaluator.hpp>
-#include <roofline/hints/choice.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -3,7 +3,7 @@
 // Looks for the best placement of a step. The search counts its trials, and not the clock, so that every rank of a job
 // gets the same answer.
 
-#include <roofline/graph/placement_walk.hpp>
+#include <roofline/search/placement_walk.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

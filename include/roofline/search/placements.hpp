@@ -2,8 +2,8 @@
 
 // Judges placements of a step's units with the evaluator, and keeps the best.
 
-#include <roofline/graph/fitting.hpp>
-#include <roofline/graph/stages.hpp>
+#include <roofline/search/fitting.hpp>
+#include <roofline/search/stages.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -4,9 +4,9 @@
 // among them, so more memory never gives a slower one. It counts its trials, and not the clock, so that every rank of a
 // job gets the same answer.
 
-#include <roofline/graph/frontier.hpp>
-#include <roofline/graph/greedy.hpp>
-#include <roofline/graph/pacing.hpp>
+#include <roofline/search/frontier.hpp>
+#include <roofline/search/greedy.hpp>
+#include <roofline/search/pacing.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

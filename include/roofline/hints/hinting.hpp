@@ -2,9 +2,9 @@
 
 // Finds the hints for a graph.
 
-#include <roofline/graph/narrowing.hpp>
-#include <roofline/graph/overlap.hpp>
-#include <roofline/graph/rewriting.hpp>
+#include <roofline/hints/narrowing.hpp>
+#include <roofline/hints/overlap.hpp>
+#include <roofline/hints/rewriting.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -4,7 +4,7 @@
 // a smaller budget only goes further along it.
 
 #include <roofline/graph/sets.hpp>
-#include <roofline/graph/training_step.hpp>
+#include <roofline/search/training_step.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -3,8 +3,8 @@
 // Times the copies to and from the host. A tensor stays in memory until its copy has ended, and is fetched early enough
 // to arrive in time, as far as there is room under a ceiling. Where there is none, the compute stream waits.
 
-#include <roofline/graph/headroom.hpp>
-#include <roofline/graph/treated.hpp>
+#include <roofline/search/headroom.hpp>
+#include <roofline/search/treated.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

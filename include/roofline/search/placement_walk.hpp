@@ -3,7 +3,7 @@
 // Improves the placement of a small graph, where the estimates miss most: branches, collectives and odd sizes. A walk
 // takes random changes, at first even those that are somewhat worse (threshold accepting).
 
-#include <roofline/graph/placements.hpp>
+#include <roofline/search/placements.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -2,7 +2,7 @@
 
 // Cuts a chain of units into stages by dynamic programming over estimates. The evaluator judges what it proposes.
 
-#include <roofline/graph/chain.hpp>
+#include <roofline/search/chain.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

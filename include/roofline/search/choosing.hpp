@@ -2,11 +2,11 @@
 
 // The answers to the questions of decisions.hpp.
 
-#include <roofline/detail/knapsack.hpp>
-#include <roofline/detail/predictor.hpp>
 #include <roofline/graph/binding.hpp>
+#include <roofline/graph/choice.hpp>
 #include <roofline/graph/links.hpp>
-#include <roofline/hints/choice.hpp>
+#include <roofline/graph/predictor.hpp>
+#include <roofline/search/knapsack.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

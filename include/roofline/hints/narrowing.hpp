@@ -3,8 +3,8 @@
 // Neighbours in fp32 go to 16 bits together, in every pass, with a cast wherever they meet another op or a weight.
 
 #include <numeric>
-#include <roofline/graph/op_changes.hpp>
 #include <roofline/graph/sets.hpp>
+#include <roofline/hints/op_changes.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

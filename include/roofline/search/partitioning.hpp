@@ -2,7 +2,7 @@
 
 // Places a graph on several devices.
 
-#include <roofline/graph/placement_search.hpp>
+#include <roofline/search/placement_search.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -2,9 +2,9 @@
 
 // Chooses the hints to take together. The hints' own savings propose a set, and the evaluator confirms it.
 
-#include <roofline/graph/hint_picker.hpp>
-#include <roofline/graph/hinting.hpp>
 #include <roofline/graph/results.hpp>
+#include <roofline/hints/hint_picker.hpp>
+#include <roofline/hints/hinting.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

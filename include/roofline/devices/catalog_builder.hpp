@@ -1,7 +1,7 @@
 #pragma once
 
 #include <initializer_list>
-#include <roofline/detail/sm_limits.hpp>
+#include <roofline/devices/sm_limits.hpp>
 #include <string_view>
 
 ROOFLINE_BEGIN_NAMESPACE

@@ -3,7 +3,7 @@
 // Equality and a hash for any op, from its field table.
 
 #include <cstdint>
-#include <roofline/detail/fields.hpp>
+#include <roofline/ops/fields.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -4,8 +4,8 @@
 // fitted with its best hints, with those that are no fusions and without any, and each result then takes the further
 // hints that keep the budget.
 
-#include <roofline/graph/fitting.hpp>
-#include <roofline/graph/hint_search.hpp>
+#include <roofline/hints/hint_search.hpp>
+#include <roofline/search/fitting.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

@@ -2,8 +2,8 @@
 
 // A measured time stands in place of a prediction, and a change starts from it.
 
-#include <roofline/detail/predictor.hpp>
-#include <roofline/hints/hint.hpp>
+#include <roofline/graph/hint.hpp>
+#include <roofline/graph/predictor.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {

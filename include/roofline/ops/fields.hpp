@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
-#include <roofline/detail/ports.hpp>
-#include <roofline/detail/tensors.hpp>
 #include <roofline/extent.hpp>
+#include <roofline/ops/ports.hpp>
+#include <roofline/ops/tensors.hpp>
 #include <roofline/result.hpp>
 #include <string_view>
 #include <tuple>
