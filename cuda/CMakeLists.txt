@@ -40,3 +40,4 @@ set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/fatbin.cpp PROPERTIES SK
 roofline_use_cuda_headers(roofline_cuda)
 roofline_use_eigen(roofline_cuda)
 roofline_use_fmt(roofline_cuda)
+roofline_use_json(roofline_cuda)

@@ -46,8 +46,8 @@ add_library(roofline_analysis STATIC
   fit/least_squares.cpp
   fit/timings.cpp
   live/call_graph.cpp
+  live/live_hints.cpp
   live/live_report.cpp
-  live/patterns.cpp
   oplist/csv_ops.cpp
   oplist/json_ops.cpp
   oplist/kinds_report.cpp

@@ -72,6 +72,7 @@ roofline_add_tests(roofline_tests
   transformer/model_test.cpp
   transformer/plan_test.cpp
   transformer/quantisation_test.cpp
+  transformer/routes_test.cpp
   transformer/serving_test.cpp
   transformer/training_test.cpp)
 target_link_libraries(roofline_tests PRIVATE roofline::c)

@@ -9,13 +9,13 @@ std::vector<FreeConstant> free_constants(Framework framework) {
   switch (framework) {
     case Framework::torch_fsdp: return {kernel_factor, rowwise_factor, exposed, late_frees};
     case Framework::megatron: return {kernel_factor, attention_factor, rowwise_factor, exposed};
-    case Framework::nanotron: return {kernel_factor, host_us, skew, late_frees};
+    case Framework::nanotron: return {kernel_factor, host_us, skew, unexplained_activations};
     case Framework::llm_foundry: return {kernel_factor, attention_factor, rowwise_factor, skew};
     case Framework::internevo: return {kernel_factor, exposed, skew};
     case Framework::llmq: return {kernel_factor, rowwise_factor};
     case Framework::torchtune: break;
   }
-  return {late_frees};
+  return {unexplained_activations};
 }
 
 Plan plan_with(const PublishedRun& run, const StackConstants& fitted) { return plan_of(run.setup(fitted)).value(); }

@@ -16,6 +16,7 @@ inline constexpr FreeConstant host_us{&StackConstants::host_us, {150, 2, 500}};
 inline constexpr FreeConstant exposed{&StackConstants::exposed, {0.2, 0.02, 1}};
 inline constexpr FreeConstant skew{&StackConstants::skew, {0.01, 0.001, 0.2}};
 inline constexpr FreeConstant late_frees{&StackConstants::late_frees, {0.1, 0.005, 1}};
+inline constexpr FreeConstant unexplained_activations{&StackConstants::unexplained_activations, {0.1, 0.005, 1}};
 inline constexpr FreeConstant step_us{&StackConstants::step_us, {500, 10, 10000}};
 inline constexpr FreeConstant sequence_us{&StackConstants::sequence_us, {10, 0.5, 500}};
 
@@ -51,9 +52,10 @@ inline void print_row(const Observation& each) {
 }
 
 inline std::string initialiser(const StackConstants& c, std::string_view name) {
-  return fmt::format("    {{{:.3g}, {:.3g}, {:.3g}, {:.3g}, {:.3g}, {:.3g}, {:.3g}, {:.0f}, {:.3g}, {:.3g}}},  // {}\n",
-                     c.kernel_factor, c.attention_factor, c.rowwise_factor, c.host_us, c.exposed, c.skew, c.late_frees,
-                     c.step_us, c.sequence_us, c.spread, name);
+  return fmt::format(
+      "    {{{:.3g}, {:.3g}, {:.3g}, {:.3g}, {:.3g}, {:.3g}, {:.3g}, {:.3g}, {:.0f}, {:.3g}, {:.3g}}},  // {}\n",
+      c.kernel_factor, c.attention_factor, c.rowwise_factor, c.host_us, c.exposed, c.skew, c.late_frees,
+      c.unexplained_activations, c.step_us, c.sequence_us, c.spread, name);
 }
 
 /// Each prints a table of errors, and returns the initialisers of the constants.

@@ -54,7 +54,7 @@ double PublishedRun::figure(const std::string& column) const {
 }
 
 PlanSetup PublishedRun::setup(const StackConstants& fitted) const {
-  PlanSetup made = PlanSubject<>{device, model, options}.setup(scenario);
+  PlanSetup made{device, model, options, cache, scenario, profile_for(device, scenario)};
   made.profile.fitted = fitted;
   return made;
 }

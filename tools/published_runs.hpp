@@ -15,6 +15,7 @@ struct PublishedRun {
   LayeredModel model{};
   PredictOptions options{};
   Scenario scenario{};  ///< completed
+  mutable BlockCache<> cache{};
 
   /// 0 if the cell is empty.
   [[nodiscard]] double figure(const std::string& column) const;

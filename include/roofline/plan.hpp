@@ -5,6 +5,7 @@
 #include <roofline/detail/prologue.hpp>
 
 #include <roofline/decisions.hpp>
+#include <roofline/graph.hpp>
 #include <roofline/hints.hpp>
 #include <roofline/models.hpp>
 #include <roofline/plan/plan.hpp>
@@ -15,6 +16,10 @@ ROOFLINE_BEGIN_FORM
 /// The ops, time and memory of one step.
 Result<Plan> plan(const Device& device, const Transformer& model, const Scenario& scenario = {},
                   const PredictOptions& options = {});
+
+/// The graph behind that plan: one rank's ops for every layer of a micro-step, with the framework's kernels and its
+/// recomputation. A pipeline's stages are the nodes' devices. It has no update and no data parallelism yet.
+Result<Graph> model_graph(const Device& device, const Transformer& model, const Scenario& scenario = {});
 
 /// What follows from trying other scenarios: the largest batch, a remedy if the model does not fit, and hints.
 Result<Advice> advise(const Device& device, const Transformer& model, const Scenario& scenario = {},
@@ -39,6 +44,11 @@ ROOFLINE_BEGIN_DEFINITIONS(Plans)
 ROOFLINE_DEFINITION Result<Plan> plan(const Device& device, const Transformer& model, const Scenario& scenario,
                                       const PredictOptions& options) {
   return detail::make_plan(device, model, scenario, options);
+}
+
+ROOFLINE_DEFINITION Result<Graph> model_graph(const Device& device, const Transformer& model,
+                                              const Scenario& scenario) {
+  return detail::make_graph(device, model, scenario);
 }
 
 ROOFLINE_DEFINITION Result<Advice> advise(const Device& device, const Transformer& model, const Scenario& scenario,

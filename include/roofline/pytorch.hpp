@@ -33,6 +33,7 @@ struct TorchCall {
   bool tf32 = false;                     ///< an fp32 product may use the tensor cores
   double live_bytes = 0;                 ///< of all the tensors that are alive just after the call; 0 if unknown
   bool recomputed = false;               ///< a checkpoint runs it again in the backward pass
+  bool backward = false;                 ///< autograd runs it
 };
 
 /// Each call's bound and time on the one device in `options`, totals by module, hints, and the ops that

@@ -16,15 +16,17 @@ enum class ErrorCode {
   invalid_device,  ///< a device lacks a figure that the roofs need
   unknown_device,  ///< the name is not in the catalog
   unsupported,     ///< the device cannot run this op, for example in this dtype
-  bad_input,       ///< a file or argument cannot be read
+  bad_input,       ///< a file or an argument is not understood
   write_failed,    ///< the output could not be written
   no_gpu,          ///< no GPU, driver or permission
+  file_not_found,  ///< a file to read is not there
+  read_failed,     ///< it is there, but cannot be opened
 };
 
 template <>
 struct detail::Names<ErrorCode> {
-  static constexpr auto list =
-      name_list("invalid_op", "invalid_device", "unknown_device", "unsupported", "bad_input", "write_failed", "no_gpu");
+  static constexpr auto list = name_list("invalid_op", "invalid_device", "unknown_device", "unsupported", "bad_input",
+                                         "write_failed", "no_gpu", "file_not_found", "read_failed");
 };
 
 struct Error {

@@ -132,7 +132,7 @@ struct Transformer {
   /// What the weights of the norm on queries and keys span.
   enum class QkNormWeights { one_head, all_heads, none };
 
-  /// What some families have beyond the other members. `read_model` fills it in.
+  /// What some families have beyond the other members.
   struct Design {
     /// The layers in order, repeated if there are more. If empty, the dense layers come first and the windowed ones are
     /// spread evenly.
@@ -156,7 +156,8 @@ struct Transformer {
     // How the model's PyTorch code differs from Llama's. That decides the kernels of eager mode.
     bool joins_projections = false;  ///< one weight gives Q, K and V, and one gives gate and up
     bool weighs_norms_in_fp32 = false;
-    bool writes_out_gelu = false;  ///< as its formula, and not as one call
+    bool writes_out_gelu = false;               ///< as its formula, and not as one call
+    std::optional<std::int64_t> rotated_dim{};  ///< if it cuts a part out of each head for the rotary embedding
   };
 
   std::string name{};

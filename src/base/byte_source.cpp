@@ -10,9 +10,13 @@ namespace detail {
 ByteSource::ByteSource(const Input& input) : stream_(input.stream), block_(1 << 16) {
   if (stream_ == nullptr) {
     std::error_code unknown;
-    if (is_directory(input.path, unknown)) refuse("is a folder, not a file");
+    if (is_directory(input.path, unknown)) throw Failure(ErrorCode::read_failed, "is a folder, not a file");
     file_.open(input.path, std::ios::binary);
-    if (!file_) refuse("{}: {}", cannot_be_opened, std::generic_category().message(errno));
+    if (!file_) {
+      const int cause = errno;
+      throw Failure(cause == ENOENT ? ErrorCode::file_not_found : ErrorCode::read_failed,
+                    "cannot be opened: " + std::generic_category().message(cause));
+    }
     stream_ = &file_;
     const std::uintmax_t size = file_size(input.path, unknown);
     size_ = unknown ? 0 : static_cast<double>(size);

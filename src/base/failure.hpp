@@ -27,9 +27,6 @@ template <class... Args>
   throw Failure(ErrorCode::bad_input, fmt::format(message, std::forward<Args>(args)...));
 }
 
-/// The words by which the Python package tells a file that is absent from one that is bad.
-inline constexpr std::string_view cannot_be_opened = "cannot be opened";
-
 /// Long loops call this. Where Python has set the check, Ctrl-C ends them with its exception.
 inline thread_local void (*interruption_check)() = nullptr;
 inline void heed_interruption() {

@@ -173,6 +173,21 @@ class TreeBuilder : public nlohmann::json_sax<nlohmann::json> {
   std::string key_;
 };
 
+bool is_scalar(const Json& value) { return value.type != Json::Type::array && value.type != Json::Type::object; }
+
+nlohmann::ordered_json as_library_value(const Json& value) {
+  using Library = nlohmann::ordered_json;
+  if (value.type == Json::Type::string) return value.text;
+  if (is_scalar(value)) {
+    const Library scalar = Library::parse(value.text);
+    const bool would_lose_digits = scalar.is_number_float() && value.text.find_first_of(".eE") == std::string::npos;
+    return would_lose_digits ? Library(value.text) : scalar;  // a whole number of over 64 bits
+  }
+  Library all = value.type == Json::Type::array ? Library::array() : Library::object();
+  for (const Json& item : value.items) (all.is_array() ? all.emplace_back() : all[item.key]) = as_library_value(item);
+  return all;
+}
+
 /// Skips white space and comments; false at the end of the file.
 bool has_more(std::istream& in, const Lines& lines) {
   std::string comment;
@@ -195,21 +210,7 @@ const Json* Json::find(std::string_view name) const {
 }
 
 std::string Json::dump() const {
-  std::string out;
-  if (type == Type::string) {
-    append_json_string(out, text);
-    return out;
-  }
-  if (type != Type::array && type != Type::object) return text;
-  for (const Json& item : items) {
-    if (!out.empty()) out += ", ";
-    if (type == Type::object) {
-      append_json_string(out, item.key);
-      out += ": ";
-    }
-    out += item.dump();
-  }
-  return type == Type::array ? "[" + out + "]" : "{" + out + "}";
+  return is_scalar(*this) && type != Type::string ? text : json_text(as_library_value(*this));
 }
 
 std::vector<Json> read_json(Lines& lines, const TakeElement& take) {

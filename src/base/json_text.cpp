@@ -12,9 +12,11 @@
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-void append_json_string(std::string& out, std::string_view text) {
-  out += nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace);
+std::string json_text(const nlohmann::ordered_json& value, int indent) {
+  return value.dump(indent, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace);
 }
+
+std::string json_string(std::string_view text) { return json_text(text); }
 
 void append_number(std::string& out, double number) {
   if (number != std::floor(number)) {

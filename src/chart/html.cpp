@@ -1,5 +1,7 @@
 #include <numeric>
 
+#include <nlohmann/json.hpp>
+
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
 #include "base/strings.hpp"
@@ -129,35 +131,28 @@ std::vector<std::string> verdict_of(const Chart& chart) {
 /// For each op, a list of cells: text, or a number and its text.
 std::string ops_json(const Chart& chart) {
   const std::vector<double> shares = time_shares(chart);
-  std::string json =
-      R"({"headings": ["op", "shape", "device", "bound", "share", "calls", "FLOP/B", "rate", "floor", "predicted", "measured"], "ops": [)";
-  const auto add_text = [&](std::string_view text) {
-    std::string literal;
-    append_json_string(literal, printable(text));
-    // No tag or comment can then start inside the script element.
-    for (const char c : literal) json += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
-    json += ',';
+  using Cells = nlohmann::ordered_json;
+  const auto number = [](std::optional<double> value, Unit unit) {
+    return value ? Cells::array({*value, humanise(*value, unit)}) : Cells();
   };
-  const auto add_number = [&](std::optional<double> number, Unit unit) {
-    json += number ? fmt::format(R"([{:.6g},"{}"],)", *number, humanise(*number, unit)) : "null,";
+  const auto time = [&](std::optional<Seconds> value) {
+    return number(value ? std::optional(in_us(*value)) : std::nullopt, Unit::us);
   };
+  Cells ops = Cells::array();
   for (std::size_t i = 0; i < shares.size(); ++i) {
     const ChartPoint& point = chart.points[i];
-    json += i == 0 ? "\n[" : ",\n[";
-    add_text(point.name);
-    add_text(point.detail);
-    add_text(point.device < chart.devices.size() ? chart.devices[point.device].id.view() : "");
-    add_text(point.bound ? to_string(*point.bound) : "unknown");
-    add_number(shares[i], Unit::share);
-    add_number(point.count, Unit::real);
-    add_number(intensity_at(point, Level::dram), Unit::real);
-    add_number(tflops_in(point, shown_time(point)), Unit::tflop_per_s);
-    for (const auto& time : {point.floor, point.predicted, point.measured})
-      add_number(time ? std::optional(in_us(*time)) : std::nullopt, Unit::us);
-    json.back() = ']';
+    ops.push_back(
+        Cells::array({printable(point.name), printable(point.detail),
+                      printable(point.device < chart.devices.size() ? chart.devices[point.device].id.view() : ""),
+                      point.bound ? to_string(*point.bound) : "unknown", number(shares[i], Unit::share),
+                      number(point.count, Unit::real), number(intensity_at(point, Level::dram), Unit::real),
+                      number(tflops_in(point, shown_time(point)), Unit::tflop_per_s), time(point.floor),
+                      time(point.predicted), time(point.measured)}));
   }
-  json += "]}";
-  return json;
+  const Cells headings{"op",     "shape", "device", "bound",     "share",   "calls",
+                       "FLOP/B", "rate",  "floor",  "predicted", "measured"};
+  const std::string json = json_text({{"headings", headings}, {"ops", std::move(ops)}});
+  return fmt::format("{}", fmt::join(split(json, '<'), "\\u003c"));  // no tag or comment can then start in the script
 }
 
 std::string list_html(const std::vector<std::string>& lines, std::string_view tag) {

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <roofline/devices.hpp>
 #include <set>
 #include <span>
@@ -96,14 +97,10 @@ void add_causes(SectionSpec<CountedKernel>& spec) {
     return k.diagnosis.busiest ? Value(k.diagnosis.is_latency_bound()) : Value(nullptr);
   });
   spec.add({"causes"}, [](const CountedKernel& k) {
-    std::string list = "[";
-    for (const KernelCause& cause : k.diagnosis.causes) {
-      append_json_string(list.append(list.size() > 1 ? ", " : "").append(R"({"cause": )"), cause.name);
-      append_json_string(list.append(R"(, "evidence": )"), cause.evidence);
-      append_json_string(list.append(R"(, "remedy": )"), cause.remedy);
-      list += '}';
-    }
-    return Value(RawJson{list + "]"});
+    auto list = nlohmann::ordered_json::array();
+    for (const KernelCause& cause : k.diagnosis.causes)
+      list.push_back({{"cause", cause.name}, {"evidence", cause.evidence}, {"remedy", cause.remedy}});
+    return Value(RawJson{json_text(list)});
   });
 }
 

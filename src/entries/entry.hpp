@@ -7,6 +7,7 @@
 
 #include "schema/condition_fields.hpp"
 #include "schema/kinds.hpp"
+#include "schema/network.hpp"
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
@@ -27,6 +28,7 @@ struct Entry {
   std::optional<Bytes> bytes{};
   std::optional<Seconds> floor{};
   std::optional<Prediction> prediction{};
+  Wiring wiring{};  ///< of a collective
 
   /// Takes a valid op. Without `has_formula`, it only stands for its bytes.
   Entry& set_op(const Op& given, bool has_formula = true) {
@@ -76,6 +78,15 @@ struct ListContents {
     }
   }
 
+  void add(const Wiring& wiring) {
+    for (const WiringField& field : wiring_fields()) {
+      if (!std::holds_alternative<std::nullptr_t>(field.get(wiring))) add_column(field.name);
+    }
+  }
+  [[nodiscard]] bool has_collectives() const {
+    const auto is_one = [](const auto& op) { return is_collective<std::decay_t<decltype(op)>>; };
+    return std::ranges::any_of(kinds, [&](const Kind* kind) { return visit_op(kind->blank, is_one); });
+  }
   void add_column(std::string_view key) {
     if (std::ranges::count(other_columns, key) == 0) other_columns.emplace_back(key);
   }

@@ -80,12 +80,18 @@ const Value* passed_through(const Entry& e, std::string_view key) {
   return found != e.other_columns->end() ? &found->second : nullptr;
 }
 
-/// A condition is shown as it was written, if it came from a file.
+/// A condition is shown as it was written, if it came from a file. So is a wiring, unless a flag has filled its cell.
 void add_other_column(EntrySpec& spec, const std::string& key) {
-  spec.add({key, key, Unit::plain, Shown::if_room}, [key, condition = condition_field(key)](const Entry& e) {
-    if (const Value* given = passed_through(e, key)) return *given;
-    return condition != nullptr ? condition->get(e.conditions) : Value();
-  });
+  const auto value = [key, condition = condition_field(key), wiring = wiring_field(key)](const Entry& e) {
+    const Value* given = passed_through(e, key);
+    const Value used = condition != nullptr ? condition->get(e.conditions)
+                       : wiring != nullptr  ? wiring->get(e.wiring)
+                                            : Value();
+    const bool is_filled_by_flag = wiring != nullptr && given != nullptr && as_text(*given).empty() &&
+                                   !as_text(used).empty() && !std::holds_alternative<RawJson>(*given);
+    return given == nullptr || is_filled_by_flag ? used : *given;
+  };
+  spec.add({key, key, Unit::plain, Shown::if_room}, value);
 }
 
 /// A column that one kind has as a field can be another's unused value.

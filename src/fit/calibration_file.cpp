@@ -49,12 +49,6 @@ Traits parse_case(std::string_view text) {
   return traits;
 }
 
-std::string string_literal(std::string_view text) {
-  std::string literal;
-  append_json_string(literal, text);
-  return literal;
-}
-
 std::string constants_in_code(const Fitted& fitted) {
   std::string text;
   std::size_t index = 0;
@@ -108,9 +102,7 @@ std::string as_json_file(const std::vector<Fitted>& sets) {
            {"factors", named_values(library_terms(), members_of<double>(each.factors))}});
     }
   }
-  return Object{{"schema", json_schema}, {"calibration", entries}}.dump(2, ' ', true,
-                                                                        Object::error_handler_t::replace) +
-         "\n";
+  return json_text({{"schema", json_schema}, {"calibration", entries}}, 2) + "\n";
 }
 
 std::string as_header(std::vector<Fitted> sets) {
@@ -130,7 +122,7 @@ template <class Lazy = void> ROOFLINE_LOCAL inline constexpr std::array<FittedIn
                                  sets.size());
   for (const Fitted& f : sets) {
     text += fmt::format("    {{Family::{}, {}, {},\n     {{{}}},\n     {}, {}, {}, {{{}}},\n     {{{}}}}},\n",
-                        to_string(f.family), string_literal(f.architecture), string_literal(f.devices),
+                        to_string(f.family), json_string(f.architecture), json_string(f.devices),
                         case_names(f.cases, name_in_code, " + ", ",\n      "), f.rows, f.low, f.high,
                         constants_in_code(f), libraries_in_code(f));
   }

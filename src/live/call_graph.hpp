@@ -1,8 +1,10 @@
 #pragma once
 
 #include <map>
-#include <roofline/graph/building.hpp>
-#include <roofline/pytorch.hpp>
+#include <roofline/graph.hpp>
+#include <roofline/graph/edges.hpp>
+
+#include "torch/torch_op.hpp"
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
@@ -10,18 +12,21 @@ namespace detail {
 /// Recorded calls as a graph. Each write to a storage makes a new tensor, and a view is its base.
 struct CallGraph {
   /// The call must outlive this object.
-  void add(const TorchCall& call, const Op& op);
+  void add(const TorchCall& call, const MappedOp& op, Graph::Pass pass);
 
   Graph graph;
-  std::vector<const TorchCall*> calls;  ///< of each node
-  std::vector<double> elements;         ///< of each tensor
+  // Of each node.
+  std::vector<const TorchCall*> calls;
+  std::vector<MappedOp> mapped;
 
  private:
   std::vector<Id> tensors_in(const std::vector<TorchArgument>& arguments, bool are_written);
 
   std::map<std::int64_t, Id> latest_by_storage_;
-  Graph::Pass pass_ = Graph::Pass::forward;
 };
+
+/// The pass of each call.
+std::vector<Graph::Pass> passes_of(const std::vector<TorchCall>& calls);
 
 }  // namespace detail
 ROOFLINE_END_NAMESPACE

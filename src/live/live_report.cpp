@@ -6,7 +6,7 @@
 #include "chart/points.hpp"
 #include "entries/entry_columns.hpp"
 #include "entries/totals.hpp"
-#include "live/patterns.hpp"
+#include "live/live_hints.hpp"
 #include "table/grid.hpp"
 #include "torch/torch_op.hpp"
 #include "trace/diagnosis.hpp"
@@ -18,17 +18,21 @@ namespace {
 
 constexpr std::size_t groups_for_people = 12;
 
-/// The calls are also gathered as a trace whose times are the predicted ones, so that they get a trace's hints.
+/// The calls that have one name, shapes and op.
+struct LikeCalls {
+  TracedOp op;
+  std::size_t first;  ///< among the graph's nodes
+};
+
 class LiveReport {
  public:
   LiveReport(const std::vector<TorchCall>& calls, const ReportOptions& options)
       : options_(options), all_calls_{std::string(options.devices.front().id.view())} {
-    for (const TorchCall& call : calls) {
-      if (!launches_nothing(call.name)) add(call);
-      peak_bytes_ = std::max(peak_bytes_, call.live_bytes);
+    const std::vector<Graph::Pass> passes = passes_of(calls);
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      if (!launches_nothing(calls[i].name)) add(calls[i], passes[i]);
+      peak_bytes_ = std::max(peak_bytes_, calls[i].live_bytes);
     }
-    if (recorded_.graph.tensors.empty()) trace_.runs = find_runs(trace_.ops, order_);  // without edges, guess
-    trace_.kernel_time = all_calls_.predicted;
   }
 
   Report build() {
@@ -42,7 +46,7 @@ class LiveReport {
   }
 
  private:
-  void add(const TorchCall& call) {
+  void add(const TorchCall& call, Graph::Pass pass) {
     const std::optional<MappedOp> mapped = map_live_call({call}, options_.devices.front());
     if (!mapped) {
       ++unmodelled_[call.name].count;
@@ -50,30 +54,27 @@ class LiveReport {
     }
     const Basis basis = mapped->is_estimate ? Basis::estimated : Basis::modelled;
     const Cluster cluster{options_.devices.front(), options_.wiring};
-    Entry& placed = entries_.emplace_back(Entry{.name = call.name, .device = options_.devices.data()});
+    Entry& placed = entries_.emplace_back(
+        Entry{.name = call.name, .conditions = mapped->conditions, .device = options_.devices.data()});
     placed.set_op(mapped->op, !mapped->is_estimate);
     with_context(call.name, [&] {
       placed.set_results(unwrap(place(cluster, mapped->op)),
-                         unwrap(predict(cluster, mapped->op, {}, options_.calibration)));
+                         unwrap(predict(cluster, mapped->op, mapped->conditions, options_.calibration)));
     });
-    recorded_.add(call, mapped->op);
+    recorded_.add(call, *mapped, pass);
     all_calls_.add(placed);
     if (mapped->is_estimate) unmodelled_[call.name].add(placed);
     for (std::size_t end = 1; end <= call.module.size(); ++end) {
       if (end == call.module.size() || call.module[end] == '.') modules_[call.module.substr(0, end)].add(placed);
     }
 
-    const TracedOp traced{call.name, describe_tensors(call.arguments), "", basis, mapped->op,
-                          false,     mapped->has_aligned_rows};
-    const auto [entry, is_new] = groups_.try_emplace(identity_of(traced), trace_.ops.size());
-    if (is_new) {
-      trace_.ops.push_back(traced);
-      members_.emplace_back();
-    }
-    const std::size_t group = order_.emplace_back(entry->second);
-    ++trace_.ops[group].count;
-    trace_.ops[group].time += placed.prediction->time;
-    members_[group].push_back(entries_.size() - 1);
+    const TracedOp traced{
+        .name = call.name, .shapes = describe_tensors(call.arguments), .basis = basis, .op = mapped->op};
+    const auto [known, is_new] = positions_.try_emplace(identity_of(traced), groups_.size());
+    if (is_new) groups_.push_back({traced, entries_.size() - 1});
+    TracedOp& group = groups_[group_of_.emplace_back(known->second)].op;
+    ++group.count;
+    group.time += placed.prediction->time;
   }
 
   [[nodiscard]] Section summary() const {
@@ -84,17 +85,18 @@ class LiveReport {
 
   [[nodiscard]] Section each_call() const {
     ListContents contents;
-    for (const Entry& entry : entries_) contents.add(entry.op);
+    for (const Entry& entry : entries_) {
+      contents.add(entry.op);
+      contents.add(entry.conditions);
+    }
     auto spec = ops_for_programs<std::size_t>(contents, [&](std::size_t i) -> const Entry& { return entries_[i]; });
     spec.add({"module"}, [&](std::size_t i) { return text_or_null(recorded_.calls[i]->module); });
-    spec.add({"basis"}, [&](std::size_t i) { return text_or_null(to_string(trace_.ops[order_[i]].basis)); });
-    spec.add({"shapes"}, [&](std::size_t i) { return trace_.ops[order_[i]].shapes; });
+    spec.add({"basis"}, [&](std::size_t i) { return text_or_null(to_string(groups_[group_of_[i]].op.basis)); });
+    spec.add({"shapes"}, [&](std::size_t i) { return groups_[group_of_[i]].op.shapes; });
     std::vector<std::size_t> positions(entries_.size());
     std::iota(positions.begin(), positions.end(), 0);
     return spec.filled(positions);
   }
-
-  [[nodiscard]] const Entry& first_of(std::size_t group) const { return entries_[members_[group].front()]; }
 
   [[nodiscard]] std::string headline() const {
     return fmt::format("{} ops take {} on {}, without the host's time. Their floor is {}.", all_calls_.count,
@@ -103,27 +105,24 @@ class LiveReport {
   }
 
   [[nodiscard]] Section longest_groups() const {
-    std::vector<std::size_t> longest(trace_.ops.size());
-    std::iota(longest.begin(), longest.end(), 0);
-    std::ranges::stable_sort(longest, std::greater(), [&](std::size_t g) { return trace_.ops[g].time; });
+    std::vector<LikeCalls> longest = groups_;
+    std::ranges::stable_sort(longest, std::greater(), [](const LikeCalls& g) { return g.op.time; });
     longest.resize(std::min(longest.size(), groups_for_people));
-
-    SectionSpec<std::size_t> spec;
-    const auto& ops = trace_.ops;
-    spec.add({"", "op", Unit::plain, Shown::always}, [&](std::size_t g) { return label_of(ops[g]); });
-    spec.add({"", "calls", Unit::plain, Shown::always}, [&](std::size_t g) { return ops[g].count; });
-    spec.add({"", "bound", Unit::plain, Shown::always}, [&](std::size_t g) {
-      return text_or_null(first_of(g).placement ? to_string(first_of(g).placement->bound) : "");
+    SectionSpec<LikeCalls> spec;
+    spec.add({"", "op", Unit::plain, Shown::always}, [](const LikeCalls& g) { return label_of(g.op); });
+    spec.add({"", "calls", Unit::plain, Shown::always}, [](const LikeCalls& g) { return g.op.count; });
+    spec.add({"", "bound", Unit::plain, Shown::always}, [&](const LikeCalls& g) {
+      return text_or_null(entries_[g.first].placement ? to_string(entries_[g.first].placement->bound) : "");
     });
-    spec.add({"", "predicted", Unit::us, Shown::always}, [&](std::size_t g) {
-      return Cell{in_us(ops[g].time), ops[g].basis == Basis::estimated};
+    spec.add({"", "predicted", Unit::us, Shown::always}, [](const LikeCalls& g) {
+      return Cell{in_us(g.op.time), g.op.basis == Basis::estimated};
     });
-    spec.add({"", "share", Unit::share, Shown::always}, [&](std::size_t g) {
-      return all_calls_.predicted > Seconds() ? Value(ops[g].time / all_calls_.predicted) : Value();
+    spec.add({"", "share", Unit::share, Shown::always}, [&](const LikeCalls& g) {
+      return all_calls_.predicted > Seconds() ? Value(g.op.time / all_calls_.predicted) : Value();
     });
     Section section = spec.filled(longest);
-    if (ops.size() > longest.size())
-      section.notes.push_back(fmt::format("These are the longest of {} ops and shapes.", ops.size()));
+    if (groups_.size() > longest.size())
+      section.notes.push_back(fmt::format("These are the longest of {} ops and shapes.", groups_.size()));
     return section;
   }
 
@@ -138,9 +137,8 @@ class LiveReport {
 
   [[nodiscard]] Chart chart() const {
     Chart chart{.devices = options_.devices};
-    for (std::size_t g = 0; g < trace_.ops.size(); ++g) {
-      const TracedOp& op = trace_.ops[g];
-      ChartPoint& point = add_point(chart, first_of(g));
+    for (const auto& [op, first] : groups_) {
+      ChartPoint& point = add_point(chart, entries_[first]);
       std::tie(point.name, point.detail, point.count) = std::tuple(short_name(op.name), op.shapes, op.count);
     }
     name_chart(chart, modules_.list.empty() ? "PyTorch ops" : modules_.list.front().name);
@@ -148,22 +146,17 @@ class LiveReport {
   }
 
   [[nodiscard]] std::vector<ReportedHint> hints() const {
-    Diagnosis diagnosis = diagnose(trace_, options_.devices.front(), options_);
-    for (ReportedHint& reported : diagnosis.hints) {
-      std::vector<std::size_t> positions;
-      for (const std::size_t finding : reported.hint.ops)
-        std::ranges::copy(members_[static_cast<std::size_t>(diagnosis.findings[finding].traced - trace_.ops.data())],
-                          std::back_inserter(positions));
-      std::ranges::sort(positions);
-      reported.hint.ops = std::move(positions);
-    }
     const Device& device = options_.devices.front();
-    for (Hint& hint : pattern_hints(recorded_, device, {{options_.wiring, options_.calibration}})) {
+    std::vector<ReportedHint> found;
+    for (Hint& hint : live_hints(recorded_, device, {{options_.wiring, options_.calibration}})) {
+      if (hint.time_saved() < least_hint_share * all_calls_.predicted) continue;
       std::ranges::sort(hint.ops);
-      if (hint.time_saved() >= least_hint_share * all_calls_.predicted)
-        diagnosis.hints.push_back({std::string(device.id.view()), std::move(hint), ""});
+      // A hint that joins ops names its place itself.
+      const auto name_at = [&](std::size_t node) { return std::string(short_name(entries_[node].name)); };
+      std::string subject = joins_ops(hint) ? "" : names_of(hint.ops, name_at);
+      found.push_back({std::string(device.id.view()), std::move(hint), std::move(subject)});
     }
-    return std::move(diagnosis.hints);
+    return found;
   }
 
   const ReportOptions& options_;
@@ -174,10 +167,9 @@ class LiveReport {
   Totals modules_;
   Totals unmodelled_;
 
-  Trace trace_;
-  std::map<std::string, std::size_t> groups_;      ///< positions in `trace_.ops`
-  std::vector<std::vector<std::size_t>> members_;  ///< of each group, as positions in `entries_`
-  std::vector<std::size_t> order_;                 ///< the group of each call
+  std::vector<LikeCalls> groups_;
+  std::map<std::string, std::size_t> positions_;  ///< of each group, by its identity
+  std::vector<std::size_t> group_of_;             ///< each node
 };
 
 }  // namespace

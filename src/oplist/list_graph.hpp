@@ -9,7 +9,7 @@
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-/// The graph of an op list that has the column `inputs`.
+/// The graph of an op list that has the column `inputs`, on each of its devices.
 class ListGraph {
  public:
   explicit ListGraph(const ReportOptions& options) : options_(options) {}
@@ -23,19 +23,21 @@ class ListGraph {
   [[nodiscard]] std::vector<ReportedHint> hints() const;
 
  private:
-  /// The rows that were placed on one device, with their ops there and their positions among the entries.
+  /// The rows that were placed on one device.
   struct OnDevice {
     const Device* device = nullptr;
-    std::map<Graph::Id, std::pair<Op, std::size_t>> rows{};
+    Graph graph{};
+    std::vector<std::size_t> entries{};  ///< the position of each node in the report
+    std::map<std::string, std::vector<Graph::Id>, std::less<>> named{};
+
+    [[nodiscard]] std::optional<Graph::Id> find(std::string_view name) const;
   };
 
-  std::vector<Graph::Id> results_read_by(const OpRow& row);
+  std::vector<Graph::Id> results_read_by(const OpRow& row, const OnDevice& on, bool warns);
 
   const ReportOptions& options_;
-  Graph graph_;  ///< each row has one node, which writes the tensor at the same position
-  std::map<std::string, Graph::Id, std::less<>> latest_by_name_;
   std::map<std::string, OnDevice> devices_;
-  bool has_custom_ = false;
+  std::optional<std::string> first_custom_;  ///< where that row is
   std::size_t entries_ = 0;
   std::size_t known_names_ = 0;
   std::size_t unknown_names_ = 0;

@@ -22,17 +22,10 @@ constexpr std::size_t most_values_warned_of = 10;
 
 const std::map<std::string_view, Role>& row_columns() {
   static const auto roles = [] {
-    std::map<std::string_view, Role> all{{"op", Role::op},
-                                         {"name", Role::name},
-                                         {"count", Role::count},
-                                         {"device", Role::device},
-                                         {"timing", Role::timing},
-                                         {"cache", Role::cache},
-                                         {"measured_us", Role::measured},
-                                         {"inputs", Role::setting},
-                                         {"gpus_per_node", Role::setting},
-                                         {"network", Role::setting},
-                                         {"fabric", Role::setting}};
+    std::map<std::string_view, Role> all{
+        {"op", Role::op},         {"name", Role::name},   {"count", Role::count},          {"device", Role::device},
+        {"timing", Role::timing}, {"cache", Role::cache}, {"measured_us", Role::measured}, {"inputs", Role::setting}};
+    for (const WiringField& field : wiring_fields()) all.emplace(field.name, Role::setting);
     for (const ConditionField& field : condition_fields()) all.emplace(field.name, Role::setting);
     return all;
   }();
@@ -76,14 +69,8 @@ std::vector<std::string> parse_inputs(std::string_view text) {
 void read_setting(std::string_view key, std::string_view text, OpRow& row) {
   if (key == "inputs") {
     row.inputs = parse_inputs(text);
-  } else if (key == "gpus_per_node") {
-    const std::int64_t gpus = NumberReader().integer(text);
-    if (gpus < 1 || gpus > 1'000'000) refuse("{} is not between 1 and 1000000", in_quotes(text));
-    row.wiring.gpus_per_node = static_cast<int>(gpus);
-  } else if (key == "network") {
-    row.wiring.network = parse_network(text);
-  } else if (key == "fabric") {
-    row.wiring.network = on_fabric(row.wiring.network, text);
+  } else if (const WiringField* field = wiring_field(key)) {
+    field->parse(row.wiring, text);
   } else {
     condition_field(key)->parse(row.conditions, text);
   }

@@ -67,6 +67,11 @@ std::vector<std::string> notes_on(std::size_t rows, bool has_default_pipe, Forma
   return {std::string(default_pipe_note)};
 }
 
+ListContents with_wiring(ListContents contents, const Wiring& wiring) {
+  if (contents.has_collectives()) contents.add(wiring);
+  return contents;
+}
+
 /// Keeps no row, except in the recorder, as a point of its chart, or as a node of the list's graph.
 std::size_t write_placed(Recorder& writer, OpSource& source, const ReportOptions& options, Layout layout, Format format,
                          bool has_chart) {
@@ -74,7 +79,7 @@ std::size_t write_placed(Recorder& writer, OpSource& source, const ReportOptions
   Chart& chart = has_chart ? writer.report.chart : unused;
   const bool for_people = is_for_people(format) || has_chart;
   RowPlacer placer(options);
-  const ListContents contents = source.contents();
+  const ListContents contents = with_wiring(source.contents(), options.wiring);
   const SectionSpec<Entry> spec = entry_columns(contents, layout, for_people);
   const bool gives_hints = format != Format::csv || has_chart;
   std::optional<ListGraph> graph;

@@ -56,8 +56,10 @@ Entry RowPlacer::place_on(const Device& device, const OpRow& row) {
   const Wiring wiring = overridden(options_.wiring, row.wiring);
   point_out_assumed_wiring(device, wiring, op);
   const Placement placement = unwrap(place_op(device, wiring, op, row.conditions));
-  return Entry{row.name, row.count, row.conditions, &device, &row.other_columns}.set_op(op).set_results(
-      placement, unwrap(predict_op(device, wiring, op, row.conditions, options_.calibration)));
+  Entry entry{row.name, row.count, row.conditions, &device, &row.other_columns};
+  if (placement.link_time > Seconds()) entry.wiring = wiring;
+  return entry.set_op(op).set_results(placement,
+                                      unwrap(predict_op(device, wiring, op, row.conditions, options_.calibration)));
 }
 
 std::vector<Entry> RowPlacer::place_on_devices(const OpRow& row) {

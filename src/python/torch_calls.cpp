@@ -166,6 +166,7 @@ void bind_call(nb::module_& module) {
       .def_ro("name", &TorchCall::name)
       .def_rw("live_bytes", &TorchCall::live_bytes)
       .def_rw("recomputed", &TorchCall::recomputed)
+      .def_rw("backward", &TorchCall::backward)
       .def_prop_rw(
           "argument_storages", [](const TorchCall& call) { return storages_of(call.arguments); },
           [](TorchCall& call, const StorageIds& ids) { set_storages(call.arguments, ids); })

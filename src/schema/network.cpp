@@ -1,5 +1,7 @@
 #include "schema/network.hpp"
 
+#include <algorithm>
+
 #include "base/failure.hpp"
 #include "base/numbers.hpp"
 #include "base/strings.hpp"
@@ -32,7 +34,52 @@ Wiring overridden(Wiring wiring, const Wiring& own) {
   if (own.network.per_device != Bandwidth()) wiring.network.per_device = own.network.per_device;
   if (own.network.latency != Seconds()) wiring.network.latency = own.network.latency;
   if (own.bus_bandwidth != Bandwidth()) wiring.bus_bandwidth = own.bus_bandwidth;
+  if (own.host != Host::as_timed) wiring.host = own.host;
   return wiring;
+}
+
+namespace {
+
+void parse_gpus_per_node(Wiring& wiring, std::string_view text) {
+  const std::int64_t gpus = NumberReader().integer(text);
+  if (gpus < 1 || gpus > 1'000'000) refuse("{} is not between 1 and 1000000", in_quotes(text));
+  wiring.gpus_per_node = static_cast<int>(gpus);
+}
+
+void parse_pcie_host(Wiring& wiring, std::string_view text) {
+  if (canonical(text) != "usual") refuse("{} is not usual, which is its only value", in_quotes(text));
+  wiring.host = Host::usual;
+}
+
+Value network_text(const Wiring& wiring) {
+  const Network& network = wiring.network;
+  if (network.per_device == Bandwidth()) return nullptr;
+  std::string_view fabric = "infiniband";
+  for (const std::string_view other : {"roce", "efa", "tcpxo"}) {
+    if (on_fabric(network, other).latency == network.latency) fabric = other;
+  }
+  return fmt::format("{}:{:.12g}", fabric, 8 * in_gb_per_s(network.per_device));
+}
+
+constexpr std::array<WiringField, 5> wiring_table{{
+    {"gpus_per_node", parse_gpus_per_node,
+     [](const Wiring& w) { return w.gpus_per_node > 0 ? Value(real(w.gpus_per_node)) : Value(nullptr); }},
+    {"network", [](Wiring& w, std::string_view text) { w.network = parse_network(text); }, network_text},
+    {"fabric", [](Wiring& w, std::string_view text) { w.network = on_fabric(w.network, text); },
+     [](const Wiring& /*whose network names it*/) { return Value(nullptr); }},
+    {"bus_gb_per_s", [](Wiring& w, std::string_view text) { w.bus_bandwidth = gb_per_s(NumberReader().amount(text)); },
+     [](const Wiring& w) { return is_known(w.bus_bandwidth) ? Value(in_gb_per_s(w.bus_bandwidth)) : Value(nullptr); }},
+    {"pcie_host", parse_pcie_host,
+     [](const Wiring& w) { return w.host == Host::usual ? Value(std::string("usual")) : Value(nullptr); }},
+}};
+
+}  // namespace
+
+std::span<const WiringField> wiring_fields() { return wiring_table; }
+
+const WiringField* wiring_field(std::string_view name) {
+  const auto* const found = std::ranges::find(wiring_table, name, &WiringField::name);
+  return found == wiring_table.end() ? nullptr : found;
 }
 
 }  // namespace detail

@@ -18,7 +18,7 @@ struct JsonKey {
 
 std::string quote(std::string_view key) {
   std::string text;
-  append_json_string(text, key);
+  text += json_string(key);
   return text;
 }
 
@@ -98,7 +98,7 @@ class JsonWriter : public Writer {
     if (std::holds_alternative<std::nullptr_t>(value)) out_.text += "null";
     if (const auto* number = std::get_if<double>(&value)) append_number(out_.text, *number);
     if (const auto* flag = std::get_if<bool>(&value)) out_.text += *flag ? "true" : "false";
-    if (const auto* text = std::get_if<std::string>(&value)) append_json_string(out_.text, *text);
+    if (const auto* text = std::get_if<std::string>(&value)) out_.text += json_string(*text);
     if (const auto* json = std::get_if<RawJson>(&value)) out_.text += json->text;
   }
 

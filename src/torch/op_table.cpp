@@ -6,6 +6,8 @@
 #include <map>
 #include <set>
 
+#include <roofline/plan/profile.hpp>
+
 #include "base/failure.hpp"
 #include "base/strings.hpp"
 #include "torch/rules.hpp"
@@ -252,7 +254,12 @@ std::optional<MappedOp> map_torch_op(const TorchOp& op) {
 
 std::optional<MappedOp> map_live_call(TorchOp op, const Device& device) {
   op.tf32 = op.tf32 && computes_in(device, DType::tf32);
-  if (!is_communication(op.name)) return map_torch_op(op);
+  if (!is_communication(op.name)) {
+    std::optional<MappedOp> mapped = map_torch_op(op);
+    if (mapped && op.name.starts_with("aten::scaled_dot_product_attention"))
+      mapped->conditions.library = pytorch_attention(device);
+    return mapped;
+  }
   // A collective's bytes alone say nothing of its time on the links.
   const std::optional<Op> collective = live_collective(op);
   return collective && work(*collective) ? std::optional(MappedOp{*collective}) : std::nullopt;

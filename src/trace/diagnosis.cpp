@@ -125,17 +125,14 @@ class TraceDiagnoser {
 
   void examine_product(std::size_t i) {
     const TracedOp& traced = trace_.ops[i];
-    const std::optional<Placement>& placement = findings_[i].placement;
     if (traced.op->get_if<Attention>() != nullptr || traced.op->get_if<Moe>() != nullptr) compare_libraries(i);
     const std::vector<ListedOp> alone{{*traced.op, {}, 1, traced.conditions}};
     const PricedList list(device_, alone, options_);
-    if (const auto hint = lower_precision(list, 0); hint && placement->bound == Bound::compute) {
-      attach(*hint, {i}, traced.count);
-      blame(i, Cause::fp32);
-    }
-    if (const auto hint = pad_to_align(list, 0); hint && !traced.has_aligned_rows) {
-      attach(*hint, {i}, traced.count);
-      blame(i, Cause::misaligned);
+    std::vector<Hint> changes = changes_to_a_call(list, 0, traced.has_aligned_rows);
+    std::ranges::reverse(changes);  // the type is the first cause to name
+    for (const Hint& hint : changes) {
+      attach(hint, {i}, traced.count);
+      blame(i, hint.kind == HintKind::pad ? Cause::misaligned : Cause::fp32);
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <roofline/hints/attention.hpp>
 #include <span>
 
 #include "entries/entry_columns.hpp"
@@ -17,46 +18,33 @@ const T* modelled_as(const TracedOp& traced) {
   return traced.basis == Basis::modelled ? traced.op->get_if<T>() : nullptr;
 }
 
-/// A batched product, a softmax of its result, and a product of that, with only streaming ops between them.
+/// A trace has no edges. So each call from a batched product up to the next product is taken to read the one before.
 std::optional<TracedRun> attention_at(const std::vector<TracedOp>& ops, std::span<const std::size_t> calls) {
   const Gemm* scores = modelled_as<Gemm>(ops[calls[0]]);
   if (scores == nullptr || scores->batch == 1) return {};
-  bool has_softmax = false;
-  for (std::size_t i = 1; i < calls.size(); ++i) {
-    const Gemm* values = modelled_as<Gemm>(ops[calls[i]]);
-    if (values != nullptr && has_softmax && values->batch == scores->batch && values->m == scores->m &&
-        values->k == scores->n) {
-      const Attention op{.heads = scores->batch,
-                         .q_len = scores->m,
-                         .head_dim = scores->k,
-                         .kv_len = scores->n,
-                         .v_head_dim = values->n,
-                         .fused = false,
-                         .dtype = scores->dtype};
-      return TracedRun{{calls.begin(), calls.begin() + static_cast<std::ptrdiff_t>(i) + 1}, op};
-    }
-    if (!is_streaming(ops[calls[i]])) break;
-    const auto* softmax = modelled_as<Softmax>(ops[calls[i]]);
-    has_softmax = has_softmax || (softmax != nullptr && !softmax->backward && softmax->cols == scores->n);
+  Graph window;
+  Id softmax = no_id;
+  for (Id node = 0; node < calls.size() && ops[calls[node]].basis == Basis::modelled; ++node) {
+    const TracedOp& call = ops[calls[node]];
+    window.nodes.push_back({{*call.op, call.name}, node > 0 ? std::vector{node - 1} : std::vector<Id>()});
+    window.add_result(call.name, {});
+    if (modelled_as<Softmax>(call) != nullptr) softmax = node;
+    if (node > 0 && !is_streaming(call)) break;
   }
-  return {};
+  if (softmax == no_id) return {};
+  const Edges<> edges(window);
+  const std::optional<UnfusedAttention> found = AttentionFinder<>(window, edges).around(softmax);
+  if (!found) return {};
+  TracedRun run{{calls.begin(), calls.begin() + std::ssize(window.nodes)}, found->op};
+  run.attention->fused = false;
+  return run;
 }
 
-/// The ops that eager PyTorch runs for one function of a model. Casts may come between them.
 std::optional<TracedRun> pattern_at(const std::vector<TracedOp>& ops, std::span<const std::size_t> calls) {
-  static const std::map<std::string_view, std::vector<std::string_view>> patterns{
-      {"RMSNorm", {"aten::pow", "aten::mean", "aten::add", "aten::rsqrt", "aten::mul", "aten::mul"}},
-      {"RoPE", {"aten::mul", "aten::neg", "aten::cat", "aten::mul", "aten::add"}}};
-  for (const auto& [pattern, steps] : patterns) {
-    std::size_t matched = 0;
-    for (auto call = calls.begin(); call != calls.end(); ++call) {
-      const std::string& name = ops[*call].name;
-      if (name != steps[matched] && (name != "aten::copy_" && name != "aten::_to_copy")) break;
-      if (name == steps[matched] && ++matched == steps.size())
-        return TracedRun{{calls.begin(), call + 1}, {}, 0, pattern};
-    }
-  }
-  return {};
+  const auto [name, length] =
+      pattern_starting(calls.size(), [&](std::size_t i) -> std::string_view { return ops[calls[i]].name; });
+  if (length == 0) return {};
+  return TracedRun{.ops = {calls.begin(), calls.begin() + static_cast<std::ptrdiff_t>(length)}, .pattern = name};
 }
 
 std::optional<TracedRun> chain_at(const std::vector<TracedOp>& ops, std::span<const std::size_t> calls) {

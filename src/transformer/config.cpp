@@ -49,6 +49,13 @@ std::int64_t Config::size(std::initializer_list<std::string_view> keys) const {
   return usual == defaults.end() || object_.find(*keys.begin()) != nullptr ? 0 : usual->second;
 }
 
+double Config::number(std::string_view key, double otherwise) const {
+  const Json* value = find(key);
+  if (value == nullptr) return otherwise;
+  return with_context(fmt::format("{}: {}", lines_.where(value->line), key),
+                      [&] { return NumberReader(DecimalMark::point).amount(value->text); });
+}
+
 bool Config::flag(std::string_view key, bool otherwise) const {
   const Json* value = find(key);
   if (value == nullptr) return otherwise;

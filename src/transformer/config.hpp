@@ -21,6 +21,7 @@ class Config {
   /// The first of the keys that is there, else the default of the first key, else 0. A null is 0 too.
   [[nodiscard]] std::int64_t size(std::initializer_list<std::string_view> keys) const;
   [[nodiscard]] std::int64_t size(std::string_view key) const { return size({key}); }
+  [[nodiscard]] double number(std::string_view key, double otherwise) const;
   [[nodiscard]] bool flag(std::string_view key, bool otherwise) const;
   [[nodiscard]] std::string text(std::string_view key) const;
   [[nodiscard]] std::vector<std::string> list(std::string_view key) const;

@@ -54,24 +54,51 @@ std::string short_headline(const Transformer& model, const Scenario& s) {
 }
 
 Entry planned_entry(const PlanOnDevice& p, const PlannedOp& op) {
-  return entry_of(op.listed, *p.device).set_results(op.placement, op.prediction);
+  Entry entry = entry_of(op.listed, *p.device).set_results(op.placement, op.prediction);
+  entry.wiring = op.wiring;
+  return entry;
 }
 
-/// For programs: every op of every device, under the keys that `roofline ops` uses.
+/// The cells of the column `inputs`. A row that is not the latest of its name has its number among those too.
+std::vector<std::string> inputs_in(const Plan& plan) {
+  std::map<std::string_view, std::size_t> rows_named;
+  std::vector<std::size_t> numbers;
+  std::vector<std::string> cells;
+  for (const PlannedOp& each : plan.ops) {
+    std::vector<std::string> names;
+    for (const std::size_t input : each.inputs) {
+      const std::string& name = plan.ops[input].listed.name;
+      names.push_back(numbers[input] == rows_named[name] ? name : fmt::format("{}#{}", name, numbers[input]));
+    }
+    cells.push_back(fmt::format("{}", fmt::join(names, "+")));
+    numbers.push_back(++rows_named[each.listed.name]);
+  }
+  return cells;
+}
+
+/// For programs: every op of every device, as an op list.
 Section planned_ops(const Plans& plans) {
-  using Planned = std::pair<const PlanOnDevice*, const PlannedOp*>;
+  struct Planned {
+    const PlanOnDevice* on;
+    const PlannedOp* op;
+    std::string inputs;
+  };
   ListContents contents;
   std::vector<Planned> ops;
   for (const PlanOnDevice& p : plans) {
-    for (const PlannedOp& each : p.plan.ops) {
-      contents.add(each.listed.op);
-      contents.add(each.listed.conditions);
-      ops.emplace_back(&p, &each);
-    }
+    const std::vector<std::string> inputs = inputs_in(p.plan);
+    for (std::size_t i = 0; i < inputs.size(); ++i) ops.push_back({&p, &p.plan.ops[i], inputs[i]});
+  }
+  for (const Planned& each : ops) {
+    contents.add(each.op->listed.op);
+    contents.add(each.op->listed.conditions);
+    contents.add(each.op->wiring);
   }
   auto spec =
-      ops_for_programs<Planned>(contents, [](const Planned& op) { return planned_entry(*op.first, *op.second); });
-  spec.add({"step_share"}, [](const Planned& op) { return op.second->time / op.first->plan.time; });
+      ops_for_programs<Planned>(contents, [](const Planned& each) { return planned_entry(*each.on, *each.op); });
+  if (!plans.front().plan.scenario.engine)
+    spec.add({"inputs"}, [](const Planned& each) { return text_or_null(each.inputs); });
+  spec.add({"step_share"}, [](const Planned& each) { return each.op->time / each.on->plan.time; });
   return spec.filled(ops);
 }
 

@@ -44,7 +44,7 @@ const std::vector<PresetConfig>& preset_configs() {
           4, 128, 4, 128, 4, 128, 4, 128, 4, 0], )" + fp8),
       preset("kimi-k2", "kimi_k2", R"("num_attention_heads": 64, "num_key_value_heads": 64, "n_routed_experts": 384,
           "first_k_dense_replace": 1, "vocab_size": 163840, "max_position_embeddings": 131072, )" + fp8),
-      preset("minimax-m2", "minimax_m2", fp8),
+      preset("minimax-m2", "minimax_m2", R"("rotary_dim": 64, )" + fp8),
       preset("gemma-4-26b-a4b", "gemma4_text", R"("hidden_size": 2816, "num_attention_heads": 16,
           "num_key_value_heads": 8, "num_global_key_value_heads": 2, "attention_k_eq_v": true, "sliding_window": 1024,
           "intermediate_size": 2112, "enable_moe_block": true, "num_experts": 128, "top_k_experts": 8,

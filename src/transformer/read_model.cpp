@@ -154,9 +154,11 @@ Transformer read_from_hub_cache(std::string_view id, const Warn& warn) {
   }
   if (revision.empty() && id.find('/') == std::string_view::npos)
     refuse("unknown model {}; give a config.json, its folder, or one of {}", in_quotes(id), preset_names());
-  if (revision.empty())
-    refuse("{}: {}: it is no file, and no model in the cache at {}; `hf download ID config.json` puts one there", id,
-           cannot_be_opened, hub_cache().string());
+  if (revision.empty()) {
+    throw Failure(ErrorCode::file_not_found, fmt::format("{}: cannot be opened: it is no file, and no model in the "
+                                                         "cache at {}; `hf download ID config.json` puts one there",
+                                                         id, hub_cache().string()));
+  }
   Transformer model = read_config(folder / "snapshots" / revision / "config.json", warn);
   model.name = id;
   return model;

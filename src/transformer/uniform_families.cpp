@@ -16,6 +16,12 @@ void read_llama(const Config& c, Transformer& m) {
 
 void read_mistral(const Config& c, Transformer& m) { read_window(c, m, every_layer); }
 
+void read_phi3(const Config& c, Transformer& m) {
+  read_mistral(c, m);
+  read_partial_rotary(c, m, 1);
+  m.design.joins_projections = true;
+}
+
 void read_mixtral(const Config& c, Transformer& m) {
   read_mistral(c, m);
   m.experts = {c.size({"num_local_experts", "num_experts"}), c.size("num_experts_per_tok"), m.intermediate};
@@ -71,6 +77,7 @@ void read_classic(const Config& c, Transformer& m, const char* activation_key) {
   make_classic(m);
   m.kv_heads = m.head_dim = 0;
   if (c.text(activation_key).starts_with("relu")) m.mlp = Mlp::relu;
+  m.design.writes_out_gelu = c.text(activation_key) == "gelu_new";
   if (c.flag("add_cross_attention", false)) c.refuse_key("add_cross_attention", "cross-attention is not modelled");
 }
 
@@ -82,12 +89,14 @@ void read_gpt2(const Config& c, Transformer& m) {
   m.context = c.size({"max_position_embeddings", "n_positions"});
   m.intermediate = c.size("n_inner") > 0 ? c.size("n_inner") : 4 * m.hidden;
   m.learned_positions = true;
+  m.design.writes_out_gelu |= c.text("activation_function").empty();
   m.tied_embeddings = c.flag("tie_word_embeddings", true);
 }
 
 void read_gpt_neox(const Config& c, Transformer& m) {
   read_classic(c, m, "hidden_act");
   read_attention_bias(c, m);
+  read_partial_rotary(c, m, 0.25);
 }
 
 void read_bert(const Config& c, Transformer& m) {
@@ -95,6 +104,7 @@ void read_bert(const Config& c, Transformer& m) {
   if (c.text("position_embedding_type").starts_with("relative"))
     c.refuse_key("position_embedding_type", "relative positions are not modelled");
   m.learned_positions = m.pooler = true;
+  m.design.joins_projections = false;
   m.token_types = c.size("type_vocab_size");
   m.tied_embeddings = c.flag("tie_word_embeddings", true);
   m.causal = c.flag("is_decoder", false);
@@ -112,6 +122,7 @@ void read_gpt_oss(const Config& c, Transformer& m) {
 void read_glm4_moe(const Config& c, Transformer& m) {
   m.qkv_bias = c.flag("attention_bias", false);
   m.qk_norm = c.flag("use_qk_norm", false);
+  read_partial_rotary(c, m, 0.5);
   read_deepseek_experts(c, m);
   predict_with_last_layer(m, c.size("num_nextn_predict_layers"));
 }
@@ -119,6 +130,7 @@ void read_glm4_moe(const Config& c, Transformer& m) {
 void read_minimax_m2(const Config& c, Transformer& m) {
   m.qk_norm = true;
   m.design.qk_norm_weights = QkNormWeights::all_heads;
+  read_partial_rotary(c, m, 1);
   read_mixtral(c, m);
   predict_with_last_layer(m, c.flag("use_mtp", false) ? c.size("num_mtp_modules") : 0);
 }
@@ -178,7 +190,7 @@ std::vector<ModelFamily> uniform_families() {
        usual(26, 2304, 8, 4, 9216, 262208, 131072,
              {{"head_dim", 256}, {"sliding_window", 4096}, {"sliding_window_pattern", 6}}),
        read_gemma3},
-      {{"phi3"}, usual(32, 3072, 32, 0, 8192, 32064, 4096), read_mistral},
+      {{"phi3"}, usual(32, 3072, 32, 0, 8192, 32064, 4096), read_phi3},
       {{"gpt2"}, usual(12, 768, 12, 0, 0, 50257, 1024), read_gpt2},
       {{"gpt_neox"}, usual(44, 6144, 64, 0, 24576, 50432, 2048), read_gpt_neox},
       {{"bert"}, usual(12, 768, 12, 0, 3072, 30522, 512, {{"type_vocab_size", 2}}), read_bert},

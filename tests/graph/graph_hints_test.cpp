@@ -236,6 +236,48 @@ TEST(GraphHints, ALongChainOfALargeGraphIsFusedInLongPieces) {
       160U);
 }
 
+/// 32 heads of 128 on 2,048 tokens, as two products with a scale and a softmax between them.
+inline Graph attention_written_out() {
+  constexpr std::int64_t heads = 32;
+  constexpr std::int64_t tokens = 2048;
+  Graph g;
+  const Graph::Id x = g.input("x", {tokens, 4096}, DType::bf16, true);
+  const auto project = [&](const char* name) { return g.add(name, Gemm{tokens, 4096, 4096}, {x}); };
+  const Graph::Id q = project("q");
+  const Graph::Id k = project("k");
+  const Graph::Id v = project("v");
+  const Graph::Id scores = g.add("scores", Gemm{.m = tokens, .n = tokens, .k = 128, .batch = heads}, {q, k});
+  const Graph::Id scaled = g.add("scale", Mul{.rows = heads * tokens, .cols = tokens, .rhs_elements = 0}, {scores});
+  const Graph::Id weights = g.add("softmax", Softmax{heads * tokens, tokens}, {scaled});
+  const Graph::Id mixed = g.add("mix", Gemm{.m = tokens, .n = 128, .k = tokens, .batch = heads}, {weights, v});
+  g.add("output", Gemm{tokens, 4096, 4096}, {mixed});
+  return g;
+}
+
+TEST(GraphHints, AttentionThatIsWrittenOutBecomesOneKernelForEachPass) {
+  const Graph step = *with_backward(attention_written_out());
+  const Hint hint = hints(devices::h100_sxm, step)->at(0);
+  ASSERT_EQ(hint.kind, HintKind::fused_attention);
+  EXPECT_EQ(hint.ops.size(), 8U);
+  ASSERT_EQ(hint.replacement.size(), 2U);
+  EXPECT_EQ(work(hint.replacement[0].op)->matmul_flops(), Flops(2 * 2.0 * 32 * 2048 * 2048 * 128));
+
+  const Result<Graph> changed = with_hints(step, {hint});
+  ASSERT_TRUE(changed) << error_of(changed);
+  const Seconds before = schedule(devices::h100_sxm, step)->time;
+  EXPECT_NEAR(in_us(before - schedule(devices::h100_sxm, *changed)->time), in_us(hint.time_saved()), 1e-3);
+  EXPECT_GE((peak_memory(step)->bytes - peak_memory(*changed)->bytes).value(), 2.0 * 32 * 2048 * 2048);
+  EXPECT_THAT(best_hints(devices::h100_sxm, step)->hints,
+              testing::Contains(testing::Field(&Hint::kind, HintKind::fused_attention)));
+}
+
+TEST(GraphHints, AStretchOfKernelsIsNamedAsInALiveModel) {
+  Graph g;
+  const Graph::Id gate = g.add("gate", Silu{8192, 4096}, {g.input("x", mib(64))});
+  g.add("product", Mul{8192, 4096}, {gate, g.input("y", mib(64))});
+  EXPECT_EQ(fusions_in(g).at(0).change, "fuse SwiGLU into one kernel");
+}
+
 TEST(GraphHints, AListsFusionIsAGuessThatNoGraphTakes) {
   const Hint guess = hints(devices::h100_sxm, {Gemm{16384, 3072, 768}, Gelu{16384, 3072}})->at(0);
   EXPECT_TRUE(guess.is_guess);

@@ -33,8 +33,17 @@ CALIBRATION = ROOT / "tests/package/0.1.0/calibration.json"
 )
 @pytest.mark.parametrize("spell", [str, pathlib.Path])
 def test_an_absent_file_is_an_os_error(read, spell):
-    with pytest.raises(FileNotFoundError, match=r"absent\.json"):
+    with pytest.raises(FileNotFoundError, match=r"absent\.json") as raised:
         read(spell("absent.json"))
+    assert not isinstance(raised.value, ValueError)
+
+
+def test_the_words_in_a_file_do_not_choose_the_exception(tmp_path):
+    (tmp_path / "ops.csv").write_text("op,rows\ncannot be opened: No such file,8\n")
+    with pytest.raises(ValueError, match="No such file"):
+        roofline.report_ops(tmp_path / "ops.csv", "l4")
+    with pytest.raises(OSError, match="folder"):
+        roofline.report_ops(tmp_path, "l4")
 
 
 def results():

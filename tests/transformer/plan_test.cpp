@@ -19,17 +19,22 @@ TEST(Plan, ZeroShardsTheSixteenBytesOfAParameterInTurn) {
 TEST(Plan, ActivationsFollowKorthikanti) {
   // 34 s b h bytes for a layer, of which 2 are dropout masks, split evenly by sequence parallelism.
   const double sbh = 2048.0 * 4 * 4096;
-  const auto per_layer = [&](Scenario scenario) {
+  const auto per_layer = [&](Scenario scenario, std::int64_t vocab = 50432) {
+    Transformer model = *find_model("pythia-6.9b");
+    model.vocab = vocab;
     scenario.batch = 4;
     scenario.framework = Framework::megatron;
-    return planned("pythia-6.9b", scenario).memory.parts[MemoryUse::activations].value() / 32 / sbh;
+    return plan(devices::h100_sxm, model, scenario)->memory.parts[MemoryUse::activations].value() / 32 / sbh;
   };
   EXPECT_NEAR(per_layer({}), 32, 0.2);
   EXPECT_NEAR(per_layer({.tensor_parallel = 4}), 8, 0.1);
-  EXPECT_NEAR(per_layer({.recompute = Recompute::full}), 2 + 1, 0.2);  // and one layer in full
+  EXPECT_NEAR(per_layer({.recompute = Recompute::full}), 2 + 4.0 / 32,
+              0.01);  // the peak is in the loss, after the final norm
   EXPECT_NEAR(per_layer({.recompute = Recompute::selective}), 20, 0.6);
-  EXPECT_NEAR(per_layer({.pipeline_parallel = 4, .accumulate = 16}), 32,
-              0.2);  // the first stage holds four micro-steps
+  // Otherwise it is where the last product's backward pass has read a gradient of 2 s b h and written one of 8.
+  EXPECT_NEAR(per_layer({.recompute = Recompute::full}, 8), 2 + (30 + 2 + 8) / 32.0, 0.01);
+  // The first stage holds four micro-steps.
+  EXPECT_NEAR(per_layer({.pipeline_parallel = 4, .accumulate = 16}), 32 + (2 + 8) / 32.0, 0.01);
 }
 
 TEST(Plan, TheKvCacheFollowsHeadsWindowsAndLatents) {
@@ -181,6 +186,23 @@ TEST(SearchLayouts, AllFitAndDoTheSameStep) {
   EXPECT_TRUE(std::is_sorted(found.begin(), found.end(), [](const Plan& a, const Plan& b) { return a.time < b.time; }));
   EXPECT_LE(found[0].scenario.tensor_parallel, 8);  // across nodes it is slow
   EXPECT_THAT(*search_layouts(devices::l4, *find_model("llama-3-70b"), {.gpus = 2}), IsEmpty());
+}
+
+TEST(SearchLayouts, SkipsNoSplitThatIsAmongTheFastest) {
+  const Transformer model = *find_model("qwen3-30b-a3b");
+  Scenario s{.gpus = 64, .global_batch = 512};
+  const std::vector<Plan> fastest = *search_layouts(devices::h100_sxm, model, s);
+  std::multiset<double> times;  // a search of one split has too few layouts to skip any
+  s.named.tensor_parallel = s.named.expert_parallel = true;
+  for (s.tensor_parallel = 1; s.tensor_parallel <= 32; s.tensor_parallel *= 2) {
+    for (s.expert_parallel = 1; s.expert_parallel <= 64; s.expert_parallel *= 2) {
+      const std::vector<Plan> of_split = *search_layouts(devices::h100_sxm, model, s);
+      for (const Plan& each : of_split) times.insert(in_us(each.time));
+    }
+  }
+  ASSERT_GT(times.size(), fastest.size());
+  auto time = times.begin();
+  for (const Plan& each : fastest) EXPECT_DOUBLE_EQ(in_us(each.time), *time++);
 }
 
 }  // namespace roofline::test

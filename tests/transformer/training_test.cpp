@@ -24,8 +24,8 @@ TEST(Training, AGivenHostTimeIsAddedForEachOp) {
 TEST(Training, CompilingRemovesTheUnfusedOps) {
   const Plan eager = planned("llama-3-8b", {});
   const Plan compiled = planned("llama-3-8b", {.compile = true});
-  EXPECT_GT(op_named(eager, "unfused norms").time, Seconds());
-  for (const PlannedOp& each : compiled.ops) EXPECT_THAT(each.listed.name, Not(HasSubstr("unfused")));
+  EXPECT_EQ(op_named(eager, "MLP norm, aten::mean").listed.op, Op(Reduce{4096, 4096, DType::fp32}));
+  for (const PlannedOp& each : compiled.ops) EXPECT_THAT(each.listed.name, Not(HasSubstr("aten::")));
   EXPECT_LT(compiled.memory.total(), eager.memory.total());
 }
 

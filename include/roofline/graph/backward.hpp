@@ -44,7 +44,6 @@ ROOFLINE_LAZY class BackwardPass {
     graph_.nodes.reserve(graph_.nodes.size() + gradients_.nodes.size());
     for (Graph::Node& node : gradients_.nodes) graph_.nodes.push_back(std::move(node));
     write_what_is_kept();
-    if (const std::optional<Error> error = graph_error(graph_)) return *error;
     return std::move(graph_);
   }
 
@@ -216,6 +215,8 @@ ROOFLINE_LAZY class BackwardPass {
 
   /// A fused kernel must now also write the results of its parts that the backward pass reads.
   void write_what_is_kept() {
+    const auto is_fused = [](const Graph::Node& node) { return !node.parts.empty(); };
+    if (std::none_of(graph_.nodes.begin(), graph_.nodes.end(), is_fused)) return;
     const Edges<> edges(graph_);
     for (Graph::Node& node : graph_.nodes) {
       std::vector<Id> writes;
@@ -245,7 +246,9 @@ ROOFLINE_LAZY Result<Graph> add_backward_pass(const Graph& graph, std::vector<Id
     if (loss >= graph.tensors.size()) return fail(ErrorCode::bad_input, "a loss is a tensor that the graph lacks");
     loss = runs->last_runs[loss];
   }
-  return BackwardPass<>((*std::move(runs)).graph).differentiate(losses);
+  Result<Graph> step = BackwardPass<>((*std::move(runs)).graph).differentiate(losses);
+  const std::optional<Error> error = step ? graph_error(*step) : std::nullopt;
+  return error ? *error : std::move(step);
 }
 
 }  // namespace detail

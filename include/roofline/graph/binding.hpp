@@ -41,8 +41,6 @@ struct Binding {
   std::size_t end = 0;
   bool is_rounded = false;  ///< the tensor has only nearly their size
 
-  [[nodiscard]] bool covers(std::size_t operand) const { return first <= operand && operand < end; }
-
   [[nodiscard]] Bytes size_in(const Ports& ports) const {
     Bytes size;
     for (std::size_t operand = first; operand < end; ++operand) size += ports.operands[operand].size;

@@ -13,6 +13,10 @@ ROOFLINE_LAZY std::vector<Id> storages_in(const Graph& graph) {
   std::vector<Id> storages(graph.tensors.size(), no_id);
   std::vector<Id> path;
   for (Id tensor = 0; tensor < storages.size(); ++tensor) {
+    if (!graph.tensors[tensor].base) {
+      storages[tensor] = tensor;
+      continue;
+    }
     path = {tensor};
     while (storages[path.back()] == no_id && graph.tensors[path.back()].base) {
       if (path.size() > storages.size()) return storages;
@@ -114,6 +118,13 @@ ROOFLINE_LAZY class Splice {
     sources_.push_back(source);
     if (source != no_id) absorb(source);
   }
+
+  Graph::Node& add_blank() {
+    sources_.push_back(no_id);
+    return nodes_.emplace_back();
+  }
+
+  Graph::Node& last() { return nodes_.back(); }
 
   /// The last node stands for this old one too.
   void absorb(Id source) { positions_[source] = nodes_.size() - 1; }

@@ -104,6 +104,7 @@ ROOFLINE_LAZY Flow<> flow_of(const Graph& valid) {
     tensor.lifetime = given.resident ? Lifetime::resident : Lifetime::outside;
   }
   flow.nodes.reserve(valid.nodes.size());
+  flow.ids.reserve(valid.nodes.size() + 2 * valid.tensors.size());
   for (const Graph::Node& given : valid.nodes) {
     Flow<>::Node node;
     node.scratch = scratch_of(given);

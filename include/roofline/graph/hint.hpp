@@ -92,5 +92,10 @@ inline std::string change_of_work(double growth) {
 
 constexpr bool is_fusion(HintKind kind) { return kind == HintKind::fuse || kind == HintKind::fuse_epilogue; }
 
+/// Whether it puts fewer kernels in the place of its ops: a fusion, or attention that was written out as products.
+inline bool joins_ops(const Hint& hint) {
+  return is_fusion(hint.kind) || (hint.kind == HintKind::fused_attention && hint.replacement.size() < hint.ops.size());
+}
+
 }  // namespace detail
 ROOFLINE_END_NAMESPACE

@@ -172,7 +172,7 @@ ROOFLINE_LAZY void seal(const Graph& graph, Graph::Node& node, std::vector<Id> w
 
 /// One node for these parts, still to be sealed. It follows its product, or else its last part.
 ROOFLINE_LAZY Graph::Node kernel_node(std::vector<Graph::Node> parts) {
-  const auto is_streaming = [](const Graph::Node& part) { return is_row_wise(tensors_of(part.listed.op).sort); };
+  const auto is_streaming = [](const Graph::Node& part) { return work(part.listed.op)->matmul_flops() == Flops(); };
   const auto product = std::find_if_not(parts.begin(), parts.end(), is_streaming);
   const Graph::Node& lead = product != parts.end() ? *product : parts.back();
   Graph::Node node{{Work(), "", lead.listed.count, lead.listed.conditions}};

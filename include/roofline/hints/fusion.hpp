@@ -2,6 +2,7 @@
 
 #include <roofline/graph/edges.hpp>
 #include <roofline/graph/kernel.hpp>
+#include <roofline/hints/patterns.hpp>
 #include <roofline/hints/priced_list.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
@@ -39,7 +40,8 @@ ROOFLINE_LAZY class FusionFinder {
     tensors_.reserve(list.ops.size());
     for (Id node = 0; node < list.ops.size(); ++node) {
       const ListedOp& listed = list.ops[node];
-      is_streaming_.push_back(is_row_wise(tensors_.emplace_back(tensors_of(listed.op)).sort) &&
+      tensors_.push_back(tensors_of(listed.op));
+      is_streaming_.push_back((is_row_wise(tensors_.back().sort) || is_torch_stream(listed)) &&
                               graph.nodes[node].stream == Graph::Stream::compute && !listed.conditions.epilogue &&
                               list.is_memory_bound(listed.op, node));
     }
@@ -104,6 +106,8 @@ ROOFLINE_LAZY class FusionFinder {
     return group;
   }
 
+  [[nodiscard]] bool is_torch_call(Id node) const { return !torch_function(list_.ops[node].name).empty(); }
+
   /// One kernel sums along rows of one length.
   [[nodiscard]] bool sums_alike(Id node, const std::vector<Id>& group) const {
     const std::int64_t row = tensors_[node].reduced_length();
@@ -117,6 +121,8 @@ ROOFLINE_LAZY class FusionFinder {
       return is_pointwise(tensors_[member].sort) && list_.ops[member].op.get_if<Copy>() == nullptr;
     };
     const Sort sort = tensors_[node].sort;
+    // PyTorch has a plainer cure for a pattern than an epilogue is.
+    if (is_torch_call(group.back()) && !pattern_among(graph_, group).empty()) return false;
     return (sort == Sort::product || sort == Sort::convolution) && std::all_of(group.begin(), group.end(), is_simple);
   }
 
@@ -134,7 +140,9 @@ ROOFLINE_LAZY class FusionFinder {
     for (const Id member : group) {
       for (const Id tensor : graph_.nodes[member].reads) {
         const Id writer = edges_.writers[value_of(graph_, tensor)];
-        if (writer != no_id && !contains(feeders, writer) && reads_whole(member, tensor) && can_join(writer, group))
+        if (writer == no_id || contains(feeders, writer)) continue;
+        const bool is_compiled = is_streaming_[writer] && is_torch_call(member);  // a compiler follows slices too
+        if ((is_compiled || reads_whole(member, tensor)) && can_join(writer, group))
           feeders = with(writer, std::move(feeders));
       }
     }
@@ -186,7 +194,8 @@ ROOFLINE_LAZY class FusionFinder {
       priced->change = "do the " + kinds + " in the " + owner + "'s epilogue";
       priced->reason = "the kernel still has its results in registers, so they need not be read again";
     } else {
-      priced->change = "fuse " + kinds + " into one kernel";
+      const std::string_view pattern = pattern_among(graph_, group);
+      priced->change = "fuse " + (pattern.empty() ? kinds : std::string(pattern)) + " into one kernel";
       priced->reason = "the tensors between them need not be read back";
     }
     return priced;

@@ -17,7 +17,7 @@ ROOFLINE_LAZY void renumber(Hint& hint, const std::vector<Id>& sources) {
     hint.launch_before = sources[place] == no_id ? std::nullopt : std::optional(sources[place]);
   }
   for (Id& node : hint.ops) node = sources[node];
-  if (is_fusion(hint.kind) && contains(hint.ops, no_id)) hint.ops.clear();
+  if (joins_ops(hint) && contains(hint.ops, no_id)) hint.ops.clear();
   for (std::size_t i = hint.ops.size(); i-- > 0;) {
     if (hint.ops[i] != no_id) continue;
     hint.ops.erase(hint.ops.begin() + static_cast<std::ptrdiff_t>(i));
@@ -88,8 +88,11 @@ ROOFLINE_LAZY class HintSearch {
   /// A set that does not hold is halved until its culprits are found, and their ops are then offered to other hints.
   void add_changes(Hinted<>& state, bool may_change_results) {
     std::vector<Hint> candidates = found_in(state, [&](const GraphHints<>& hints) {
-      std::vector<Hint> all = hints.fusions();
-      for (Hint& hint : hints.op_changes(may_change_results, false)) all.push_back(std::move(hint));
+      Joinings joinings = hints.joinings();
+      std::vector<Hint> all = std::move(joinings.fusions);
+      for (Hint& hint : joinings.attentions) all.push_back(std::move(hint));
+      for (Hint& hint : hints.op_changes(may_change_results ? OpChanges::same_work : OpChanges::same_results))
+        all.push_back(std::move(hint));
       return all;
     });
     std::vector<std::size_t> open = ranking(candidates);

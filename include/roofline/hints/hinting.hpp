@@ -22,24 +22,23 @@ ROOFLINE_LAZY class GraphHints {
         ops_(ops_for_rules(valid, hardware.predictor(0))),
         list_(hardware.links.device(0), ops_, options) {}
 
-  /// They overlap. Each one's time includes any wait that it causes.
-  [[nodiscard]] std::vector<Hint> fusions() const {
-    std::vector<Hint> found = FusionFinder<>(graph_, edges, list_).candidates();
+  /// Each fusion's time includes any wait that it causes.
+  [[nodiscard]] Joinings joinings() const {
+    Joinings found = joinings_in(graph_, edges, list_);
     const auto waits_for_others = [](const Flow<>::Node& node) { return node.stream != Graph::Stream::compute; };
     if (std::none_of(flow_.nodes.begin(), flow_.nodes.end(), waits_for_others)) return found;
-    std::vector<Hint> gaining;
-    for (Hint& hint : found) {
+    for (Hint& hint : std::exchange(found.fusions, {})) {
       hint.time_after = std::max(hint.time_after, hint.time_before - time_gained(hint));
-      if (saved_ns(hint) > 0) gaining.push_back(std::move(hint));
+      if (saved_ns(hint) > 0) found.fusions.push_back(std::move(hint));
     }
-    return gaining;
+    return found;
   }
 
-  [[nodiscard]] std::vector<Hint> op_changes(bool may_change_results, bool may_change_work) const {
+  [[nodiscard]] std::vector<Hint> op_changes(OpChanges wanted) const {
     std::vector<Hint> found;
     const OtherPasses<> passes(graph_);
-    OpChangeFinder<>(graph_, edges, passes, list_).find(found, may_change_results, may_change_work);
-    if (may_change_results) NarrowingFinder<>(graph_, edges, passes, list_).find(found);
+    OpChangeFinder<>(graph_, edges, passes, list_).find(found, wanted);
+    if (wanted != OpChanges::same_results) NarrowingFinder<>(graph_, edges, passes, list_).find(found);
     return found;
   }
 
@@ -111,7 +110,7 @@ ROOFLINE_LAZY void name_origins(Hint& hint, const Graph& graph) {
 }
 
 /// Tries each hint alone, from the first on, as far as a fixed amount of work goes, and says what it adds to the peak.
-/// Returns whether each is known to slow the step.
+/// Returns whether each is known to slow the step, or to join ops that cannot run as one.
 ROOFLINE_LAZY std::vector<bool> try_alone(std::vector<Hint>& hints, const Graph& valid, const Hardware<>& hardware) {
   constexpr std::size_t most_nodes_rewritten = 100'000;
   std::vector<bool> slows(hints.size());
@@ -122,8 +121,8 @@ ROOFLINE_LAZY std::vector<bool> try_alone(std::vector<Hint>& hints, const Graph&
     Hint& hint = hints[i];
     const Result<Rewritten> step = rewritten(valid, edges, {&hint});
     const Result<Evaluation<>> after = step ? evaluate(hardware, step->graph) : step.error();
+    slows[i] = after ? is_shorter(before->time, after->time) : joins_ops(hint);
     if (!after) continue;
-    slows[i] = is_shorter(before->time, after->time);
     hint.added_peak = after->peak - before->peak;
     const std::int64_t megabytes = nearest_integer(std::max(hint.added_peak->value(), 0.0) / 1e6);
     if (megabytes > 0) hint.reason += joined("; it raises the peak by ", megabytes, " MB");
@@ -140,7 +139,7 @@ ROOFLINE_LAZY Result<std::vector<Hint>> hints_for_graph(const Device& device, co
   if (!flow) return flow.error();
   const GraphHints<> finder(graph, *flow, hardware, options);
 
-  std::vector<Hint> found = ranked_together(best_disjoint(finder.fusions()), finder.op_changes(true, true));
+  std::vector<Hint> found = ranked_together(finder.joinings().best(), finder.op_changes(OpChanges::any));
   found = ranked_together(std::move(found), finder.moves(false, {}));
   for (Hint& hint : found) name_origins(hint, graph);
   const std::vector<bool> slows = try_alone(found, graph, hardware);

@@ -7,10 +7,9 @@
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-ROOFLINE_LAZY Hint with_fused_attention(const PricedList<>& list, std::size_t index, Attention attention) {
-  attention.fused = true;
-  Hint hint = list.changing(index, HintKind::fused_attention, attention, "use fused attention, such as FlashAttention",
-                            "the score matrix then never goes through memory");
+ROOFLINE_LAZY Hint fused_attention_hint(std::vector<std::size_t> ops) {
+  Hint hint{HintKind::fused_attention, std::move(ops), "use fused attention, such as FlashAttention",
+            "the score matrix then never goes through memory"};
   hint.kernel = Describe<Attention>::kind;
   return hint;
 }
@@ -18,7 +17,11 @@ ROOFLINE_LAZY Hint with_fused_attention(const PricedList<>& list, std::size_t in
 ROOFLINE_LAZY std::optional<Hint> fuse_attention(const PricedList<>& list, std::size_t index) {
   const auto* attention = list.ops[index].op.get_if<Attention>();
   if (attention == nullptr || attention->fused) return {};
-  return list.priced(with_fused_attention(list, index, *attention), clear_saving);
+  Attention fused = *attention;
+  fused.fused = true;
+  Hint hint = fused_attention_hint({index});
+  hint.replacement = list.changing(index, hint.kind, fused, {}, {}).replacement;
+  return list.priced(std::move(hint), clear_saving);
 }
 
 /// One hint for the stretches of ops that are dispatched by the host and mostly wait for it. A graph has

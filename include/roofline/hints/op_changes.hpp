@@ -33,22 +33,12 @@ ROOFLINE_LAZY class OpChangeFinder {
   OpChangeFinder(const Graph& graph, const Edges<>& edges, const OtherPasses<>& passes, const PricedList<>& list)
       : graph_(graph), edges_(edges), passes_(passes), list_(list) {}
 
-  void find(std::vector<Hint>& found, bool may_change_results, bool may_change_work) const {
+  void find(std::vector<Hint>& found, OpChanges wanted) const {
     for (Id node = 0; node < graph_.nodes.size(); ++node) {
       if (!passes_.can_change[node]) continue;
-      const auto offer = [&](const std::optional<Hint>& own) {
-        std::optional<Hint> joint = own ? in_all_passes(*own) : std::nullopt;
-        if (joint) found.push_back(std::move(*joint));
-      };
-      const auto* attention = list_.ops[node].op.get_if<Attention>();
-      if (attention != nullptr && !attention->fused) offer(with_fused_attention(list_, node, *attention));
-      offer(pad_to_align(list_, node));
-      if (may_change_results) {
-        for (const auto rule : {lower_precision<>, quantise_weights<>, quantise_kv_cache<>}) offer(rule(list_, node));
-      }
-      if (may_change_work) {
-        for (const auto rule : {fill_last_wave<>, trim_last_wave<>, raise_batch<>}) offer(rule(list_, node));
-      }
+      propose_changes(list_, node, wanted, [&](const Hint& own) {
+        if (std::optional<Hint> joint = in_all_passes(own)) found.push_back(std::move(*joint));
+      });
     }
     if (std::optional<Hint> hint = capture_in_graph(list_)) found.push_back(std::move(*hint));
   }

@@ -55,10 +55,13 @@ ROOFLINE_LAZY class HintedGraph {
         nodes.add(given_.nodes[id], id);
       } else if (is_fusion(hint->kind)) {
         if (id == *std::max_element(hint->ops.begin(), hint->ops.end())) add_kernel(nodes, hint->ops);
+      } else if (joins_ops(*hint)) {
+        add_attention_if_last(nodes, id, *hint);
       } else if (!hint->launch_before) {
         add_changed(nodes, id, *hint);
       }
     }
+    empty_unwritten_tensors();
     return std::move(nodes).into(std::move(graph_));
   }
 
@@ -86,8 +89,7 @@ ROOFLINE_LAZY class HintedGraph {
     std::size_t next = 0;
     for (std::size_t i = 0; i < hint.ops.size(); ++i) {
       const Graph::Node& node = given_.nodes[hint.ops[i]];
-      if (!is_fusion(hint.kind) && i < hint.replacement.size() &&
-          hint.replacement[i].op.kind() != node.listed.op.kind())
+      if (!joins_ops(hint) && i < hint.replacement.size() && hint.replacement[i].op.kind() != node.listed.op.kind())
         return false;
       if (!node.origin || hint.origins.empty()) continue;
       if (next == hint.origins.size() || hint.origins[next].id != node.origin->id ||
@@ -108,7 +110,8 @@ ROOFLINE_LAZY class HintedGraph {
     if (hint.is_guess || !std::all_of(hint.ops.begin(), hint.ops.end(), is_node)) return false;
     if (!has_its_ops(hint)) return false;
     if (hint.launch_before) return hint.ops.size() == 1 && *hint.launch_before < hint.ops.front();
-    return is_fusion(hint.kind) ? hint.ops.size() > 1 : hint.replacement.size() == hint.ops.size() + casts;
+    if (hint.replacement.empty() && hint.kind == HintKind::fused_attention) return false;
+    return joins_ops(hint) ? hint.ops.size() > 1 : hint.replacement.size() == hint.ops.size() + casts;
   }
 
   static void shrink(Graph::Tensor& tensor, const TensorChange& change) {
@@ -136,6 +139,47 @@ ROOFLINE_LAZY class HintedGraph {
     seal(graph_, node, results_leaving(given_, edges_, members));
     nodes.add(std::move(node), members.back());
     for (const Id member : members) nodes.absorb(member);
+  }
+
+  /// Each pass's kernel runs in the place of its last op. The backward one reads what the forward one read and wrote.
+  void add_attention_if_last(Splice<>& nodes, Id id, const Hint& hint) {
+    std::vector<Id> members = hint.ops;
+    std::sort(members.begin(), members.end());
+    const auto is_in_this_pass = [&](Id member) { return given_.nodes[member].pass == given_.nodes[id].pass; };
+    if (id != *std::find_if(members.rbegin(), members.rend(), is_in_this_pass)) return;
+    Graph::Node node = given_.nodes[id];
+    node.listed = node.pass == Graph::Pass::backward ? hint.replacement.back() : hint.replacement.front();
+    node.reads.clear();
+    node.writes.clear();
+    for (const Id member : members) {
+      for (const Id tensor : given_.nodes[member].reads) {
+        const bool is_inner = contains(members, edges_.writers[value_of(given_, tensor)]);
+        if (member <= id && !is_inner && !contains(node.reads, tensor)) node.reads.push_back(tensor);
+      }
+    }
+    const std::vector<Id> leaving = results_leaving(given_, edges_, members);
+    for (const Id tensor : leaving) {
+      if (edges_.writers[tensor] <= id)
+        (is_in_this_pass(edges_.writers[tensor]) ? node.writes : node.reads).push_back(tensor);
+    }
+    node.operands.assign(node.reads.size(), "other");
+    nodes.add(std::move(node), id);
+    for (const Id member : members) {
+      if (!is_in_this_pass(member)) continue;
+      nodes.absorb(member);
+      for (const Id tensor : given_.nodes[member].writes) {
+        if (!contains(leaving, tensor)) unwritten_.push_back(tensor);
+      }
+    }
+  }
+
+  /// The scores of a fused attention, and their views, keep their ids but take no memory.
+  void empty_unwritten_tensors() {
+    std::sort(unwritten_.begin(), unwritten_.end());
+    for (Id id = 0; id < given_.tensors.size() && !unwritten_.empty(); ++id) {
+      if (std::binary_search(unwritten_.begin(), unwritten_.end(), value_of(given_, id)))
+        graph_.tensors[id] = {given_.tensors[id].name};
+    }
   }
 
   Changes& changes_of(const Hint& hint) {
@@ -199,6 +243,7 @@ ROOFLINE_LAZY class HintedGraph {
   Graph graph_;
   std::vector<Place> places_;
   std::map<Id, Changes> changes_;  ///< by each hint's first op
+  std::vector<Id> unwritten_;
 };
 
 /// The result is still to be checked.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <roofline/hints/lists.hpp>
 #include <roofline/plan/remedy.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
@@ -51,23 +52,24 @@ ROOFLINE_LAZY class ScenarioTrials {
     return floors[Bound::compute] >= floors[Bound::memory];
   }
 
-  /// The kinds that change single ops, where they save at least 0.5% of the step.
+  /// Fusions and padding, found on the plan's own list so that `roofline ops` finds the same there.
   [[nodiscard]] std::vector<Hint> op_hints() const {
+    constexpr double least_share_of_step = 0.005;
     std::vector<ListedOp> list;
-    list.reserve(plan_.ops.size());
-    for (const PlannedOp& each : plan_.ops) list.push_back(each.listed);
-    const HintOptions options{subject_.options, s_.phase == Phase::train};
+    Graph graph;
+    for (const PlannedOp& each : plan_.ops) {
+      list.push_back(each.listed);
+      append_row(graph, each.listed, each.inputs);
+    }
+    const HintOptions options{subject_.options};
     const PricedList priced(device_, list, options);
-    std::vector<Hint> found;
-    // Adapters branch off, so the list's order says nothing. An engine has its own fusions.
-    if (s_.lora_rank == 0 && !s_.engine) found = fusions(priced);
+    std::vector<Hint> found = joinings_in(graph, Edges<>(graph), priced).best();
     for (std::size_t i = 0; i < list.size(); ++i) {
       if (const std::optional<Hint> hint = pad_to_align(priced, i)) found.push_back(*hint);
     }
     found = merged(found);
-    found.erase(std::remove_if(found.begin(), found.end(),
-                               [&](const Hint& hint) { return hint.time_saved() < 0.005 * plan_.time; }),
-                found.end());
+    const auto is_slight = [&](const Hint& hint) { return hint.time_saved() < least_share_of_step * plan_.time; };
+    found.erase(std::remove_if(found.begin(), found.end(), is_slight), found.end());
     return found;
   }
 
@@ -77,17 +79,16 @@ ROOFLINE_LAZY class ScenarioTrials {
     const Seconds after = p->time * (plan_.tokens / p->tokens);
     if (after >= (1 - clear_saving) * plan_.time) return;
     const auto is_calibrated = [](const PlannedOp& each) { return each.prediction.calibrated; };
-    advice.hints.push_back({kind,
-                            {},
-                            std::move(change),
-                            reason + change_of_work(p->tokens / plan_.tokens),
-                            {},
-                            plan_.time,
-                            after,
-                            plan_.memory.total(),
-                            p->memory.total(),
-                            std::all_of(p->ops.begin(), p->ops.end(), is_calibrated),
-                            changes_results(kind)});
+    Hint hint{kind};
+    hint.change = std::move(change);
+    hint.reason = reason + change_of_work(p->tokens / plan_.tokens);
+    hint.time_before = plan_.time;
+    hint.time_after = after;
+    hint.memory_before = plan_.memory.total();
+    hint.memory_after = p->memory.total();
+    hint.calibrated = std::all_of(p->ops.begin(), p->ops.end(), is_calibrated);
+    hint.changes_results = changes_results(kind);
+    advice.hints.push_back(std::move(hint));
   }
 
   /// A larger batch in a step of the same size.
@@ -99,7 +100,7 @@ ROOFLINE_LAZY class ScenarioTrials {
           "more tokens share each micro-step's fixed costs, and the step keeps its size");
   }
 
-  /// Decode goes to where it turns compute-bound. The others stop at nine tenths of what a batch can gain.
+  /// Decode goes to where it turns compute-bound. The others stop once they have most of what a batch can gain.
   void offer_larger_batch(Advice& advice) const {
     std::int64_t batch = advice.compute_bound_batch.value_or(advice.largest_batch);
     if (batch <= s_.batch) return;
@@ -111,8 +112,9 @@ ROOFLINE_LAZY class ScenarioTrials {
         const Result<Plan> p = subject_.plan(with(&Scenario::batch, size));
         return p ? 1 - plan_.tokens_per_s_per_gpu / p->tokens_per_s_per_gpu : 0;
       };
-      const double most = gain(batch);
-      batch = least_that(s_.batch, batch, [&](std::int64_t size) { return gain(size) >= 0.9 * most; });
+      constexpr double enough_of_the_gain = 0.9;
+      const double enough = enough_of_the_gain * gain(batch);
+      batch = least_that(s_.batch, batch, [&](std::int64_t size) { return gain(size) >= enough; });
       limit = "";
     }
     offer(advice, HintKind::raise_batch, with(&Scenario::batch, batch), joined("raise the batch to ", batch, limit),
@@ -131,7 +133,7 @@ ROOFLINE_LAZY class ScenarioTrials {
   void add_training_hints(Advice& advice) const {
     for (const Recompute less : {Recompute::none, Recompute::selective, Recompute::selective_op}) {
       if (less == s_.recompute) break;
-      if (!fits(subject_.setup(with(&Scenario::recompute, less)))) continue;
+      if (total_memory(subject_.setup(with(&Scenario::recompute, less))) > device_.dram.size) continue;
       offer(advice, HintKind::recompute_less, with(&Scenario::recompute, less),
             joined("set recompute to ", to_string(less)), "the activations fit");
       break;

@@ -1,21 +1,40 @@
 #pragma once
 
-#include <roofline/plan/block.hpp>
+#include <roofline/plan/graph_builder.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-/// Like sequences in a micro-step. `context` includes the new tokens.
-struct Sequences {
-  std::int64_t count = 0;
-  std::int64_t new_tokens = 0;
-  std::int64_t context = 0;
-  bool are_decoding = false;
+/// The name of each of LoRA's ops starts with this.
+inline constexpr std::string_view adapters_name = "adapters";
+
+/// Weights that one GPU holds.
+struct Holding {
+  Bytes bytes{};
+  double trained = 0;  ///< parameters
+
+  void add(const Holding& other, double count) {
+    bytes += count * other.bytes;
+    trained += count * other.trained;
+  }
 };
 
-/// Which of a weight's sizes tensor parallelism splits, as in Megatron-LM (arXiv:1909.08053, 2205.05198).
+/// What one GPU's graph does not tell of a block.
+struct BlockCounts {
+  // Of the whole model's block, and in training of both passes.
+  double parameters = 0;
+  Flops flops{};
+  Flops unmasked_flops{};
+  // As this GPU stores them, which need not be as its ops read them.
+  Holding dense{};
+  Holding experts{};
+  Bytes cache{};
+};
+
+/// Which of a weight's sizes tensor parallelism splits, as in Megatron-LM (arXiv:1909.08053).
 enum class Split { none, outputs, inputs };
 
+/// A product with a weight, in the whole model's sizes.
 struct Linear {
   std::string_view name;
   Projection projection;
@@ -23,106 +42,47 @@ struct Linear {
   std::int64_t out;
   Split split = Split::none;
   bool bias = false;
-  Redo redo{};
-  std::int64_t parts = 1;      ///< the checkpoint's weights that it joins, each of which gets an adapter
-  std::int64_t local_out = 0;  ///< where the split is uneven
-  std::int64_t groups = 1;     ///< independent products that share `out` among them
+  std::int64_t parts = 1;                   ///< the checkpoint's weights that it joins, each of which gets an adapter
+  std::optional<std::int64_t> local_out{};  ///< this rank's outputs, where they are not an even share
+  std::int64_t groups = 1;                  ///< independent products that share `out` among them
+  bool is_per_sequence = false;             ///< it takes one token of each sequence
+  std::optional<Id> shared_weight{};        ///< of an earlier op
 };
 
-/// The kernels that eager PyTorch runs beyond a fused one, and the bytes that they add for each element.
-struct UnfusedSteps {
-  double kernels;
-  double bytes;
-};
-
-/// Collects a block's ops, weights and tensors.
-ROOFLINE_LAZY class BlockBuilder {
+/// Adds the ops that have weights, and counts those weights and the model's FLOPs.
+ROOFLINE_LAZY class BlockBuilder : public GraphBuilder<> {
  public:
   BlockBuilder(const PlanSetup& setup, const std::vector<Sequences>& of_batch)
-      : m(setup.model.shape),
-        s(setup.scenario),
-        profile(setup.profile),
-        batch(of_batch),
-        base(base_dtype(setup.device, s.dtype)),
-        trains(s.phase == Phase::train),
-        device_(setup.device) {
-    for (const Sequences& each : batch) {
-      tokens += each.count * (each.new_tokens / s.context_parallel);
-      sequences += each.count;
-    }
-    own_tokens = trains ? shard(tokens) : tokens;
-  }
+      : GraphBuilder(setup, of_batch), m(setup.model.shape), device_(setup.device) {}
 
   const Transformer& m;
-  const Scenario& s;
-  const Profile& profile;
-  const std::vector<Sequences>& batch;
-  DType base;
-  bool trains;
-  std::int64_t sequences = 0;
-  std::int64_t tokens = 0;      ///< of this context-parallel rank
-  std::int64_t own_tokens = 0;  ///< of the ops between the blocks, which training splits by sequence
   Layer layer{};
-  Block block{};
+  BlockCounts counts{};
+  std::vector<Id> losses{};      ///< where the backward pass starts
+  std::vector<Id> layer_ends{};  ///< for each layer, what it last adds to the residual stream
+  // What the embedding leaves for later blocks. A block that is built alone declares its own.
+  std::optional<Id> embedding_table{};
+  std::optional<Id> layer_inputs{};
 
-  [[nodiscard]] std::int64_t shard(std::int64_t size) const { return ceil_div(size, s.tensor_parallel); }
-  [[nodiscard]] Bytes tensor(std::int64_t rows, std::int64_t cols) const {
-    return real(rows) * real(cols) * size_of(base);
-  }
-  [[nodiscard]] bool is_frozen() const { return s.lora_rank > 0; }
-
-  /// This share of a product is repeated where the framework repeats every other one.
-  [[nodiscard]] Redo alternately(double share) const { return {0, profile.repeats_every_other_product ? share : 0}; }
-
-  /// Adds an op with its backward pass. The gradient of a sum is the sum of two gradients, which costs the same.
-  void run(BlockOp op) {
-    block.forward.push_back(op);
-    if (!trains) return;
-    visit_op(op.op, [&](auto& fields) {
-      using T = std::decay_t<decltype(fields)>;
-      if constexpr (std::is_same_v<T, Custom>) op.count *= 2;
-      if constexpr (!std::is_same_v<T, Work> && !std::is_same_v<T, Add> && !std::is_same_v<T, Custom>)
-        fields.backward = !fields.backward;
-    });
-    block.backward.push_back(op);
-  }
-  void run(std::string_view name, const Op& op, Redo redo = {}) { run({name, op, TimeUse::ops, redo}); }
-
-  /// A given `copy_traffic` stands for all of these.
-  [[nodiscard]] bool lists_casts() const { return trains && !is_set(s.overheads.copy_traffic); }
-
-  /// Autograd runs about twice as many steps backward.
-  void run_unfused(std::string_view name, std::int64_t rows, std::int64_t cols, UnfusedSteps steps, Redo redo) {
-    if (!lists_casts()) return;
-    const Copy step{rows, nearest_integer(real(cols) * steps.bytes / steps.kernels / 4), base};
-    block.forward.push_back({name, step, TimeUse::casts_and_copies, redo, steps.kernels});
-    block.backward.push_back({name, step, TimeUse::casts_and_copies, redo, 2 * steps.kernels});
-  }
+  [[nodiscard]] bool joins_projections() const { return profile.joins_projections || m.design.joins_projections; }
 
   /// Parameters that are no GEMM's weights.
   void own(double whole_model, double here) {
-    block.parameters += whole_model;
-    block.dense.add({size_of(base), is_frozen() ? 0.0 : 1.0}, here);
+    counts.parameters += whole_model;
+    counts.dense.add({size_of(base), is_frozen() ? 0.0 : 1.0}, here);
   }
   void own(double on_every_rank) { own(on_every_rank, on_every_rank); }
 
-  void save(Bytes size, Redo redo = {}) {
-    for (const Recompute recompute : all<Recompute>()) block.saved[recompute] += (1 - redo.share(recompute)) * size;
+  /// Takes the forward FLOPs of the whole model's micro-step. Each gradient costs as much again, and a frozen weight
+  /// needs none.
+  void count_flops(double masked, double unmasked, bool has_frozen_weight = false) {
+    const double gradients = has_frozen_weight ? 1 : 2;
+    const double passes = 1 + (trains ? gradients : 0);
+    counts.flops += Flops(passes * masked);
+    counts.unmasked_flops += Flops(passes * unmasked);
   }
 
-  /// The input of a product.
-  void save_input(std::int64_t rows, std::int64_t cols, Redo redo) {
-    save(real(rows) * real(cols) * size_of(profile.keeps_little ? s.dtype : base), redo);
-  }
-
-  /// The forward FLOPs of the whole model's micro-step. A frozen weight needs no gradient of its own.
-  void multiply(double masked, double unmasked, bool has_frozen_weight = false) {
-    const double passes = !trains ? 1 : has_frozen_weight ? 2 : 3;
-    block.flops += Flops(passes * masked);
-    block.unmasked_flops += Flops(passes * unmasked);
-  }
-
-  /// Full training keeps its weights wide, and casts them for each product.
+  /// The result's `input` is always set.
   [[nodiscard]] WeightFormat format_of(Projection projection) const {
     if (projection == Projection::other) return {base, base};
     if (!uses_checkpoint_formats(m, s)) return {s.weight_dtype.value_or(s.dtype), s.dtype, s.scaling};
@@ -132,12 +92,12 @@ ROOFLINE_LAZY class BlockBuilder {
     WeightFormat format = formats[index - 1];
     const bool is_chosen = trains || s.named.dtype || (s.dtype != base && s.dtype != formats.front().input);
     const bool can_run = format.input && computes_in(device_, *format.input);
-    format.input = is_chosen ? s.dtype : can_run ? *format.input : base;
+    if (is_chosen || !can_run) format.input = is_chosen ? s.dtype : base;
     if (bits(*format.input) < bits(format.weight)) format.input = base;
     return format;
   }
 
-  /// One weight of n x k with its scales and bias, as this GPU holds it.
+  /// One weight of n x k with its scales and bias. Full training keeps it wide, and casts it for each product.
   [[nodiscard]] Holding holding_of(const WeightFormat& format, std::int64_t n, std::int64_t k, bool bias) const {
     const DType stored = trains && !is_frozen() ? base : format.weight;
     const double elements = real(n) * real(k);
@@ -148,96 +108,87 @@ ROOFLINE_LAZY class BlockBuilder {
     return {elements * size_of(stored) + scales + biases * size_of(base), is_frozen() ? 0 : elements + biases};
   }
 
-  /// Narrow training casts a product's input and its gradient, each twice, as the two gradients need them transposed.
-  void cast_operands(const WeightFormat& format, std::int64_t rows, std::int64_t n, std::int64_t k, Redo redo) {
-    if (*format.input == base) return;
-    const Quantise input{rows, k, base, false, *format.input, format.scaling};
-    if (s.engine) run({"casts", input, TimeUse::casts_and_copies, {}, 1, 1, KernelLibrary::usual, profile.fuses_casts});
-    if (!lists_casts()) return;
-    Quantise gradient = input;
-    gradient.cols = n;
-    // A compiler joins the casts to their neighbours. Eager mode finds the scale, scales and casts in turn.
-    const double kernels = s.compile ? 1 : profile.fuses ? 1.5 : 4;
-    block.forward.push_back({"casts", input, TimeUse::casts_and_copies, redo, kernels});
-    block.backward.push_back({"casts", gradient, TimeUse::casts_and_copies, redo, kernels});
-  }
-
-  /// Adds a product, whose backward pass leaves out a frozen weight.
+  /// Runs a Gemm or a GroupedGemm, after the cast that a narrow one needs. Without an engine, inference is its kernels
+  /// alone, and so has no casts.
   template <class Product>
-  void run_product(std::string_view name, Product op, Redo redo) {
-    block.forward.push_back({name, op, TimeUse::ops, redo});
-    op.backward = true;
-    op.weight_grad = !is_frozen();
-    if (trains) block.backward.push_back({name, op});
+  Id product(const Linear& l, const Product& op, Id x) {
+    Graph::Node node{{op, std::string(l.name)}};
+    node.listed.conditions.timing = timing_of(s);
+    if (op.dtype == base || trains || s.engine) {
+      node.reads = {op.dtype == base ? x : narrowed(x, op.dtype, op.scaling, tensors_of(op).input)};
+    } else {
+      read_as(node, "other", x);
+    }
+    if (l.shared_weight) read_as(node, "weight", *l.shared_weight);
+    return run(std::move(node));
   }
 
-  /// LoRA's two thin products. `whole_rows` are those of the whole model's micro-step.
-  [[nodiscard]] Holding adapt(const Linear& l, std::int64_t rows, std::int64_t n, std::int64_t k, double whole_rows) {
-    if (!is_frozen() || l.projection == Projection::other) return {};
-    const auto product = [&](std::int64_t out, std::int64_t in) {
-      Gemm op{rows, out, in};
+  /// Adds LoRA's two thin products to `y`, and their weights to `held`, once for each of `copies`.
+  Id adapted(const Linear& l, Id x, Id y, double model_rows, Holding& held, double copies = 1) {
+    if (!is_frozen() || l.projection == Projection::other) return y;
+    const std::int64_t rank = s.lora_rank;
+    const double flops = 2 * model_rows * real(rank) * real(l.parts * l.in + l.out);
+    count_flops(flops, flops);
+    held.add({size_of(base), 1}, copies * real(rank) * real(l.parts * (cols_of(x) / shard(l.groups)) + cols_of(y)));
+
+    const auto run_thin = [&](std::int64_t out, Id from, std::optional<Id> addend) {
+      Gemm op{rows_of(from), out, cols_of(from)};
       op.dtype = base;
-      run("adapters", op, l.redo);
+      op.accumulate = addend.has_value();
+      Graph::Node node{{op, std::string(adapters_name)}, {from}};
+      if (addend) read_as(node, "addend", *addend);
+      const Id result = run(std::move(node));
+      graph.tensors[last().reads.back()].needs_gradient = true;
+      return result;
     };
-    product(l.parts * s.lora_rank, k);
-    product(n, s.lora_rank);
-    if (!profile.fuses) run("adapters' sums", Add{rows, n, base}, l.redo);
-    const double flops = 2 * whole_rows * real(s.lora_rank) * real(l.parts * l.in + l.out);
-    multiply(flops, flops);
-    const double parameters = real(s.lora_rank) * real(l.parts * k + n);
-    return {parameters * size_of(base), parameters};
+    // Each part of a joined weight reads its own `rank` columns, so the second product is only that deep.
+    const Id thin = part_of(run_thin(l.parts * rank, x, {}), rows_of(x), rank);
+    return profile.fuses ? run_thin(cols_of(y), thin, y) : sum("adapters' sums", y, run_thin(cols_of(y), thin, {}));
   }
 
-  void linear(const Linear& l, std::int64_t rows) {
+  Id linear(const Linear& l, Id x) {
     const WeightFormat format = format_of(l.projection);
-    const std::int64_t n = l.local_out > 0 ? l.local_out : l.split == Split::outputs ? shard(l.out) : l.out;
+    const std::int64_t n = l.local_out.value_or(l.split == Split::outputs ? shard(l.out) : l.out);
     const std::int64_t k = l.split == Split::inputs ? shard(l.in) : l.in;
-    Gemm op{rows, ceil_div(n, shard(l.groups)), k, shard(l.groups), format.weight, base, l.bias};
+    if (l.is_per_sequence) x = part_of(x, sequences, k);
+    Gemm op{rows_of(x), ceil_div(n, shard(l.groups)), k};
+    op.batch = shard(l.groups);
+    op.weight_dtype = format.weight;
+    op.out_dtype = base;
+    op.bias = l.bias;
     op.dtype = *format.input;
     op.group_size = format.group_size;
     if (format.group_size == 0) op.scaling = format.scaling;
-    cast_operands(format, rows, n, k, l.redo);
-    run_product(l.name, op, l.redo);
 
-    const double whole_rows = real(rows) * real(rows == tokens ? s.context_parallel : 1);
-    const double flops = 2 * whole_rows * real(l.in) * real(l.out);
-    multiply(flops, flops, is_frozen());
-    block.parameters += (real(l.in) + (l.bias ? 1 : 0)) * real(l.out);
-    block.dense.add(holding_of(format, n, k, l.bias), 1);
-    block.dense.add(adapt(l, rows, n, k, whole_rows), 1);
-    if (l.projection != Projection::other) block.widest_tensors = std::max(block.widest_tensors, tensor(rows, k + n));
+    const double model_rows = l.is_per_sequence ? real(sequences) : real(tokens) * real(s.context_parallel);
+    const double flops = 2 * model_rows * real(l.in) * real(l.out);
+    count_flops(flops, flops, is_frozen());
+    counts.parameters += (real(l.in) + (l.bias ? 1 : 0)) * real(l.out);
+    counts.dense.add(holding_of(format, n, k, l.bias), 1);
+    return adapted(l, x, shaped(product(l, op, x), op.m, n), model_rows, counts.dense);
   }
-  void linear(const Linear& l) { linear(l, tokens); }
 
-  /// A norm keeps its input, and the GEMM after it keeps the output. `weights` is 0 where it has none.
-  void normalise(std::string_view name, std::int64_t rows, std::int64_t cols, std::int64_t weights, bool feeds_gemm) {
-    const Redo redo = feeds_gemm ? cheap_to_redo : Redo();
+  /// Normalises each stretch of `length` columns. `weights` is 0 where the norm has none.
+  Id normalise(std::string_view name, Id x, std::int64_t length, std::int64_t weights) {
     own(real(weights) * (m.norm == Norm::layer ? 2 : 1));
-    run(name, m.norm == Norm::layer ? Op(LayerNorm{rows, cols, base}) : Op(RmsNorm{rows, cols, base}), redo);
-    save(tensor(rows, cols));
-    if (feeds_gemm) save_input(rows, cols, redo);
-    if (profile.fuses || m.norm == Norm::layer) return;
-    // It casts to fp32, squares, averages, scales, casts back and weights. Autograd keeps two of those results.
-    run_unfused("unfused norms", rows, cols, {5, 32}, redo);
-    save(2 * tensor(rows, cols), cheap_to_redo);
+    const std::int64_t rows = nearest_integer(real(rows_of(x)) * real(cols_of(x) / length));
+    const Op op = m.norm == Norm::layer ? Op(LayerNorm{rows, length, base}) : Op(RmsNorm{rows, length, base});
+    return shaped(run(name, op, {x}), rows_of(x), cols_of(x));
   }
-  void norm(std::string_view name) {
-    normalise(name, own_tokens, m.hidden, m.hidden, true);
-    if (profile.fuses_norm_into_sum && s.tensor_parallel > 1) block.forward.back().is_epilogue = true;
-  }
-
-  void sum_over_ranks(std::string_view name) {
-    if (s.tensor_parallel == 1) return;
-    run({name,
-         AllReduce{s.tensor_parallel, nearest_integer(tensor(tokens, m.hidden).value()), base},
-         TimeUse::tensor_parallel,
-         {},
-         1,
-         1,
-         profile.all_reduce});
-  }
+  Id normalise(std::string_view name, Id x) { return normalise(name, x, cols_of(x), cols_of(x)); }
 
  private:
+  Id narrowed(Id x, DType dtype, Scaling scaling, Bytes size) {
+    Quantise op{rows_of(x), cols_of(x), base};
+    op.out_dtype = dtype;
+    op.scaling = scaling;
+    const Id narrow = run("casts", op, {x});
+    graph.tensors[narrow].size = size;
+    last().listed.conditions.epilogue = !trains && profile.fuses_casts;
+    if (trains && !profile.keeps_narrow_inputs) mildest_policies[narrow] = Recompute::none;
+    return narrow;
+  }
+
   const Device& device_;
 };
 

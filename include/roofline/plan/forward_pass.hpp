@@ -1,6 +1,6 @@
 #pragma once
 
-// Walks through a model once, and gives its blocks.
+// The forward pass of a model's blocks: the embedding, a layer and the head.
 
 #include <roofline/plan/feed_forward.hpp>
 #include <roofline/plan/mixers.hpp>
@@ -8,158 +8,150 @@
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-/// Hyper-connections (arXiv:2512.24880) weigh the residual streams by `weights` numbers, which they project from them.
-ROOFLINE_LAZY void mix_streams(BlockBuilder<>& b, std::int64_t weights, double scales) {
-  const std::int64_t width = b.m.design.residual_streams * b.m.hidden;
-  if (width == b.m.hidden) return;
-  b.linear({"stream weights", Projection::other, width, weights});
+/// The columns of the residual stream, of which hyper-connections (arXiv:2512.24880) have several.
+inline std::int64_t stream_width(const Transformer& m) { return m.design.residual_streams * m.hidden; }
+
+/// Hyper-connections weigh their streams by `weights` numbers, which they project from them.
+ROOFLINE_LAZY Id mix_streams(BlockBuilder<>& b, Id x, std::int64_t weights, double scales) {
+  if (b.m.design.residual_streams == 1) return x;
+  const Id projected = b.linear({"stream weights", Projection::other, stream_width(b.m), weights}, x);
   b.own(real(weights) + scales);
-  b.run("stream mixing", Mul{b.own_tokens, width, b.base, false, {}, b.own_tokens});
-  b.save(b.tensor(b.own_tokens, width));
+  Mul op{b.own_tokens, stream_width(b.m), b.base};
+  op.rhs_elements = b.own_tokens;
+  return b.shaped(b.run("stream mixing", op, {x, b.part_of(projected, b.own_tokens, 1)}), b.own_tokens, b.m.hidden);
 }
 
-ROOFLINE_LAZY void begin_half(BlockBuilder<>& b, std::string_view norm) {
+ROOFLINE_LAZY Id norm_stream(BlockBuilder<>& b, std::string_view name, Id x) {
+  const Id result = b.normalise(name, x);
+  b.last().listed.conditions.epilogue = b.profile.fuses_norm_into_sum && b.s.tensor_parallel > 1;
+  return result;
+}
+
+/// Each stream has a weight for reading it, one for writing it, and one for each stream that it is mixed into. Each of
+/// those three kinds has a scale.
+ROOFLINE_LAZY Id begin_half(BlockBuilder<>& b, std::string_view norm, Id x) {
   const std::int64_t streams = b.m.design.residual_streams;
-  mix_streams(b, (2 + streams) * streams, 3);
-  b.norm(norm);
+  return norm_stream(b, norm, mix_streams(b, x, (2 + streams) * streams, 3));
 }
 
-ROOFLINE_LAZY void end_half(BlockBuilder<>& b, std::string_view residual) {
-  if (b.m.output_norms) b.normalise("output norms", b.own_tokens, b.m.hidden, b.m.hidden, false);
-  b.run(residual, Add{b.own_tokens, b.m.design.residual_streams * b.m.hidden, b.base});
-  b.block.forward.back().is_epilogue = b.s.engine.has_value();  // every engine joins it to the next norm
+ROOFLINE_LAZY Id end_half(BlockBuilder<>& b, std::string_view residual, Id x, Id branch) {
+  if (b.m.output_norms) branch = b.normalise("output norms", branch);
+  const Id sum = b.sum(residual, x, branch);
+  b.last().listed.conditions.epilogue = b.s.engine.has_value();  // every engine joins it to the next norm
+  return sum;
 }
 
-ROOFLINE_LAZY void add_layer(BlockBuilder<>& b, const Layer& layer) {
+ROOFLINE_LAZY Id add_layer(BlockBuilder<>& b, const Layer& layer, Id x) {
   b.layer = layer;
   if (layer.mixer != Mixer::none) {
-    begin_half(b, "attention norm");
-    add_mixer(b);
-    b.sum_over_ranks("attention all-reduce");
-    end_half(b, "attention residual");
+    const Id all = b.gather_tokens("attention", begin_half(b, "attention norm", x));
+    x = end_half(b, "attention residual", x, b.sum_over_ranks("attention", add_mixer(b, all)));
   }
-  if (layer.has_mlp || layer.has_experts) {
-    begin_half(b, "MLP norm");
-    add_feed_forward(b);
-    end_half(b, "MLP residual");
-  }
+  if (layer.has_mlp || layer.has_experts)
+    x = end_half(b, "MLP residual", x, add_feed_forward(b, begin_half(b, "MLP norm", x)));
   if (const std::int64_t width = b.m.design.per_layer_width; width > 0) {
-    b.linear({"layer input gate", Projection::other, b.m.hidden, width});
-    b.run("layer input activation", GeGlu{b.tokens, width, b.base});
-    b.linear({"layer input", Projection::other, width, b.m.hidden});
-    end_half(b, "layer input residual");
+    const Id own_input = b.layer_inputs ? b.part_of(*b.layer_inputs, b.own_tokens, width)
+                                        : b.input("layer's embedding", b.own_tokens, width);
+    const Id gate = b.linear({"layer input gate", Projection::other, b.m.hidden, width}, x);
+    const Id gated = b.run("layer input activation", GeGlu{b.own_tokens, width, b.base}, {gate, own_input});
+    x = end_half(b, "layer input residual", x, b.linear({"layer input", Projection::other, width, b.m.hidden}, gated));
   }
-  b.block.saved[Recompute::full] += b.tensor(b.own_tokens, b.m.design.residual_streams * b.m.hidden);
+  return x;
 }
 
-ROOFLINE_LAZY void look_up(BlockBuilder<>& b, std::string_view name, std::int64_t vocab, std::int64_t width) {
+/// `ids` are 64-bit integers, which have the width of fp64.
+ROOFLINE_LAZY Id token_ids(BlockBuilder<>& b, const char* name, std::int64_t count) {
+  return b.graph.input(name, real(count) * size_of(DType::fp64));
+}
+
+ROOFLINE_LAZY Id look_up(BlockBuilder<>& b, std::string_view name, Id ids, std::int64_t vocab, std::int64_t width) {
   b.own(real(vocab) * real(width), real(b.shard(vocab)) * real(width));
-  b.run(name, Embedding{b.tokens, width, b.shard(vocab), b.base});
-  if (b.is_frozen()) b.block.backward.pop_back();
+  return b.run(name, Embedding{b.tokens, width, b.shard(vocab), b.base}, {ids});
 }
 
-ROOFLINE_LAZY void add_embedding(BlockBuilder<>& b) {
+ROOFLINE_LAZY Id add_embedding(BlockBuilder<>& b) {
   const Transformer& m = b.m;
-  look_up(b, "embedding", m.vocab, m.hidden);
-  b.sum_over_ranks("embedding all-reduce");
-  const std::int64_t table_rows = (m.learned_positions ? m.context : 0) + m.token_types;
-  b.own(real(table_rows) * real(m.hidden));
-  if (table_rows > 0) b.run("positions", Add{b.own_tokens, m.hidden, b.base});
-  if (const std::int64_t width = m.design.per_layer_width; width > 0) {
-    look_up(b, "layers' embeddings", m.design.per_layer_vocab, m.layers * width);
-    b.linear({"layers' inputs", Projection::other, m.hidden, m.layers * width});
-    b.normalise("layers' input norm", nearest_integer(real(b.tokens) * real(m.layers)), width, width, false);
+  const Id ids = token_ids(b, "tokens", b.tokens);
+  Id x = look_up(b, "embedding", ids, m.vocab, m.hidden);
+  if (m.tied_embeddings) b.embedding_table = b.last().reads.back();
+  x = b.sum_over_ranks("embedding", x);
+  if (const std::int64_t table_rows = (m.learned_positions ? m.context : 0) + m.token_types; table_rows > 0) {
+    b.own(real(table_rows) * real(m.hidden));
+    x = b.run("positions", Add{b.own_tokens, m.hidden, b.base}, {x});
   }
+  if (const std::int64_t width = m.design.per_layer_width; width > 0) {
+    const std::int64_t all = m.layers * width;
+    const Id looked_up = look_up(b, "layers' embeddings", ids, m.design.per_layer_vocab, all);
+    const Id projected = b.linear({"layers' inputs", Projection::other, m.hidden, all}, x);
+    b.layer_inputs = b.sum("layers' input sum", b.normalise("layers' input norm", projected, width, width),
+                           b.part_of(looked_up, b.own_tokens, all));
+  }
+  if (m.design.residual_streams == 1) return x;
+  return b.shaped(b.run("copies for the streams", Copy{b.own_tokens, m.hidden, b.base}, {x}), b.own_tokens,
+                  stream_width(m));
 }
 
-/// Prefill needs the logits of each sequence's last position only.
-ROOFLINE_LAZY void add_logits(BlockBuilder<>& b) {
-  const bool is_masked = b.m.head == Head::masked_language;
-  const std::int64_t rows = b.trains || is_masked ? b.tokens : b.sequences;
-  const std::int64_t vocab = b.shard(b.m.vocab);
-  b.linear({"output head", Projection::other, b.m.hidden, b.m.vocab, Split::outputs, is_masked}, rows);
-  b.block.logits += real(rows) * real(vocab);
-  if (!b.trains) return;
-  b.run("loss", CrossEntropy{rows, vocab, b.base});
-  // It casts to fp32, and writes the logarithms.
-  if (!b.profile.fuses_loss) b.run_unfused("unfused loss", rows, vocab, {2, 10}, {});
+/// Prefill needs the logits of each sequence's last position only. Returns the head's weight.
+ROOFLINE_LAZY Id add_logits(BlockBuilder<>& b, Id x, std::optional<Id> weight) {
+  Linear head{"output head", Projection::other, b.m.hidden, b.m.vocab, Split::outputs};
+  head.bias = b.m.head == Head::masked_language;
+  head.is_per_sequence = !b.trains && b.m.head != Head::masked_language;
+  head.shared_weight = weight;
+  const Id logits = b.linear(head, b.gather_tokens("head", x));
+  const Id used_weight = b.last().reads[1];
+  if (b.trains) {
+    const CrossEntropy loss{b.tokens, b.shard(b.m.vocab), b.base};
+    b.losses.push_back(b.run("loss", loss, {logits, token_ids(b, "labels", b.tokens)}));
+  }
+  return used_weight;
 }
 
 /// Each module joins the hidden state with the next token's embedding, runs its layers, and shares the model's head.
 /// transformers builds none of them, so they are no part of `parameters`.
-ROOFLINE_LAZY void add_prediction_modules(BlockBuilder<>& b) {
-  const double parameters = b.block.parameters;
-  for (std::int64_t module = 0; module < b.m.design.prediction_modules; ++module) {
-    for (int i = 0; i < 3; ++i) b.norm("prediction norms");
-    b.linear({"prediction input", Projection::other, 2 * b.m.hidden, b.m.hidden, Split::outputs});
-    for (const Layer& layer : b.m.design.prediction_layers) add_layer(b, layer);
-    const Holding held = b.block.dense;
-    add_logits(b);
-    b.block.dense = held;
+ROOFLINE_LAZY void add_prediction_modules(BlockBuilder<>& b, Id x, Id head_weight) {
+  const Transformer& m = b.m;
+  const double parameters = b.counts.parameters;
+  for (std::int64_t module = 0; module < m.design.prediction_modules; ++module) {
+    const Id state = b.normalise("prediction norms", x);
+    const Id next = b.normalise("prediction norms", b.input("next token's embedding", b.own_tokens, m.hidden));
+    const Id joined = b.run("joining for prediction", Copy{b.own_tokens, 2 * m.hidden, b.base}, {state, next});
+    const Linear input{"prediction input", Projection::other, 2 * m.hidden, m.hidden, Split::outputs};
+    x = b.shaped(b.linear(input, b.gather_tokens("prediction", joined)), b.own_tokens, stream_width(m));
+    for (const Layer& layer : m.design.prediction_layers) x = add_layer(b, layer, x);
+    x = b.normalise("prediction norms", b.part_of(x, b.own_tokens, m.hidden));
+    const Holding without_head = b.counts.dense;
+    add_logits(b, x, head_weight);
+    b.counts.dense = without_head;
   }
-  b.block.parameters = parameters;
+  b.counts.parameters = parameters;
 }
 
-ROOFLINE_LAZY void add_head(BlockBuilder<>& b) {
+ROOFLINE_LAZY void add_head(BlockBuilder<>& b, Id stream) {
   const Transformer& m = b.m;
   const bool is_masked = m.head == Head::masked_language;
-  mix_streams(b, m.design.residual_streams, 1);
-  b.norm("final norm");
-  if (m.pooler) b.linear({"pooler", Projection::other, m.hidden, m.hidden, Split::none, true}, b.sequences);
+  Id x = norm_stream(b, "final norm", mix_streams(b, stream, m.design.residual_streams, 1));
+  const auto linear_on = [&](Id from, const char* name, std::int64_t out, bool bias, bool is_per_sequence) {
+    Linear l{name, Projection::other, m.hidden, out, Split::none, bias};
+    l.is_per_sequence = is_per_sequence;
+    return b.linear(l, from);
+  };
+  Id summary = m.pooler ? linear_on(x, "pooler", m.hidden, true, true) : x;
   // BERT's pre-training also classifies each pair of sentences.
-  if (m.head == Head::classifier || (is_masked && m.pooler)) {
-    b.linear({"classifier", Projection::other, m.hidden, m.labels, Split::none, m.label_bias},
-             m.pooler ? b.sequences : b.tokens);
-  }
+  if (m.head == Head::classifier || (is_masked && m.pooler))
+    summary = linear_on(summary, "classifier", m.labels, m.label_bias, m.pooler);
+  if (summary != x || m.head == Head::none) b.losses.push_back(summary);
   if (m.head != Head::language && !is_masked) return;
   if (is_masked) {
-    b.linear({"head transform", Projection::other, m.hidden, m.hidden, Split::none, true});
-    b.run("head activation", activation_op(m.mlp, b.tokens, m.hidden, b.base));
-    b.norm("head norm");
+    x = linear_on(x, "head transform", m.hidden, true, false);
+    const Mlp ungated = m.mlp == Mlp::relu ? Mlp::relu : Mlp::gelu;
+    x = norm_stream(b, "head norm",
+                    b.run("head activation", activation_op(ungated, b.own_tokens, m.hidden, b.base), {x}));
   }
-  add_logits(b);
-  if (m.tied_embeddings) b.block.parameters -= real(m.vocab) * real(m.hidden);
-  if (is_masked && !m.tied_embeddings) b.block.parameters += real(m.vocab);  // BERT then keeps its bias twice
-  if (b.s.mtp) add_prediction_modules(b);
+  const Id head_weight = add_logits(b, x, b.embedding_table);
+  if (m.tied_embeddings) b.counts.parameters -= real(m.vocab) * real(m.hidden);
+  if (is_masked && !m.tied_embeddings) b.counts.parameters += real(m.vocab);  // BERT then keeps its bias twice
+  if (b.s.mtp) add_prediction_modules(b, x, head_weight);
 }
-
-/// One micro-step. It depends on the splits within a layer, and not on the pipeline, ZeRO or recomputation.
-struct ForwardPass {
-  std::vector<Block> blocks{};  ///< the embedding, each kind of layer, and the head
-  Holding tied{};               ///< the embedding, where the head shares it
-  Bytes layer_input{};
-  std::int64_t sequences = 0;
-  bool has_prompts = false;
-
-  [[nodiscard]] bool is_layer(std::size_t block) const { return block > 0 && block + 1 < blocks.size(); }
-};
-
-ROOFLINE_LAZY std::vector<Sequences> batch_of(const Scenario& s) {
-  return {{s.batch, s.phase == Phase::decode ? 1 : s.seq, s.seq, s.phase == Phase::decode}};
-}
-
-ROOFLINE_LAZY ForwardPass forward_pass(const PlanSetup& setup, const std::vector<Sequences>& batch) {
-  const Transformer& m = setup.model.shape;
-  ForwardPass pass;
-  BlockBuilder b(setup, batch);
-  const auto finish_block = [&] { pass.blocks.push_back(std::exchange(b.block, {})); };
-  add_embedding(b);
-  finish_block();
-  for (const Layer& layer : setup.model.kinds) {
-    add_layer(b, layer);
-    finish_block();
-  }
-  add_head(b);
-  finish_block();
-  if (m.tied_embeddings && (m.head == Head::language || m.head == Head::masked_language))
-    pass.tied = b.holding_of({b.base}, b.shard(m.vocab), m.hidden, false);
-  pass.layer_input = b.tensor(b.own_tokens, m.design.residual_streams * m.hidden);
-  pass.sequences = b.sequences;
-  pass.has_prompts = !batch.back().are_decoding;
-  return pass;
-}
-
-ROOFLINE_LAZY ForwardPass forward_pass(const PlanSetup& setup) { return forward_pass(setup, batch_of(setup.scenario)); }
 
 }  // namespace detail
 ROOFLINE_END_NAMESPACE

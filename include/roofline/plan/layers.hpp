@@ -2,21 +2,58 @@
 
 // Checks a transformer, and lists its layers.
 
+#include <roofline/ops/fields.hpp>
 #include <roofline/result.hpp>
 #include <roofline/transformer.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
+inline constexpr std::int64_t largest_width = std::int64_t{1} << 24;
+
+/// Whether it holds for a layer that the design lists, of the model or of its multi-token prediction.
+template <class Condition>
+bool any_listed_layer(const Design& d, const Condition& holds) {
+  return std::any_of(d.layers.begin(), d.layers.end(), holds) ||
+         (d.prediction_modules > 0 && std::any_of(d.prediction_layers.begin(), d.prediction_layers.end(), holds));
+}
+
+/// What is wrong with the design of a model whose own sizes are valid, or null.
+ROOFLINE_LAZY const char* design_fault(const Transformer& m) {
+  const Design& d = m.design;
+  const std::vector<WeightFormat>& formats = d.quantisation.formats;
+  const auto has_unsound_sizes = [&](const Layer& layer) {
+    return std::min({layer.head_dim, layer.kv_heads, layer.compression, layer.intermediate}) < 0 ||
+           std::max({layer.head_dim, layer.kv_heads, layer.compression}) > 65536 ||
+           layer.intermediate > largest_width || (layer.kv_heads > 0 && m.heads % layer.kv_heads != 0);
+  };
+  const auto names_what_is_lacking = [&](const Layer& layer) {
+    return layer.mixer < Mixer::attention || layer.mixer > Mixer::none ||
+           *std::max_element(layer.formats.begin(), layer.formats.end()) > formats.size();
+  };
+  const auto is_valid = [](const WeightFormat& format) {
+    return is_listed(format.weight) && in_range(format.input, 0) && is_listed(format.scaling) &&
+           in_range(format.group_size, 0) && is_amount(format.group_bytes);
+  };
+  if (any_listed_layer(d, has_unsound_sizes))
+    return "a layer's own sizes are out of range, or its key heads do not divide the heads";
+  if (any_listed_layer(d, names_what_is_lacking)) return "a layer names a mixer or a format that there is not";
+  if (!std::all_of(formats.begin(), formats.end(), is_valid) || !in_range(d.quantisation.cache, 0))
+    return "a format of the quantisation has a dtype, a scaling or a group that is out of range";
+  if (d.output_groups > 0 && m.heads % d.output_groups != 0) return "the output groups must divide the heads";
+  if (d.per_layer_width > 0 && (d.residual_streams > 1 || d.prediction_modules > 0))
+    return "per-layer embeddings are not modelled with several residual streams or with multi-token prediction";
+  return nullptr;
+}
+
 /// The model with its defaults filled in, or what is wrong with it.
 ROOFLINE_LAZY Result<Transformer> completed(Transformer m) {
-  constexpr std::int64_t largest = std::int64_t{1} << 24;
   const bool has_experts = m.experts.count != 0;
   const bool is_latent = m.latent.kv_rank != 0;
   const Design& d = m.design;
-  const auto any_layer = [&](auto holds) { return std::any_of(d.layers.begin(), d.layers.end(), holds); };
-  const bool has_dense = d.layers.empty() ? !has_experts || m.experts.dense_layers > 0
-                                          : any_layer([](const Layer& layer) { return layer.has_mlp; });
+  const auto any_layer = [&](auto holds) { return any_listed_layer(d, holds); };
+  const bool has_dense = (d.layers.empty() && (!has_experts || m.experts.dense_layers > 0)) ||
+                         any_layer([](const Layer& layer) { return layer.has_mlp; });
   const bool recurs = any_layer([](const Layer& layer) { return layer.mixer == Mixer::recurrence; });
   const bool indexes = any_layer([](const Layer& layer) { return layer.has_indexer; });
   if (m.kv_heads == 0) m.kv_heads = m.heads;
@@ -25,7 +62,7 @@ ROOFLINE_LAZY Result<Transformer> completed(Transformer m) {
     const char* name;
     std::int64_t value;
     bool is_needed;
-    std::int64_t most = largest;
+    std::int64_t most = largest_width;
   };
   for (const Size& size : std::initializer_list<Size>{
            {"layers", m.layers, true, 4096},
@@ -49,6 +86,7 @@ ROOFLINE_LAZY Result<Transformer> completed(Transformer m) {
            {"latent.q_rank", m.latent.q_rank, false},
            {"latent.rope_dim", m.latent.rope_dim, false, m.head_dim},
            {"latent.v_head_dim", m.latent.v_head_dim, is_latent},
+           {"the rotated part of a head", d.rotated_dim.value_or(0), false, m.head_dim},
            {"the recurrent heads", d.recurrence.heads, recurs, 65536},
            {"a recurrent head's size", d.recurrence.head_dim, recurs, 65536},
            {"the recurrent groups", d.recurrence.groups, recurs, d.recurrence.heads},
@@ -72,12 +110,7 @@ ROOFLINE_LAZY Result<Transformer> completed(Transformer m) {
   }
   if (m.heads % m.kv_heads != 0)
     return fail(ErrorCode::invalid_op, "kv_heads (", m.kv_heads, ") must divide heads (", m.heads, ")");
-  const auto is_unsound = [&](const Layer& layer) {
-    return std::max({layer.head_dim, layer.kv_heads, layer.compression}) > 65536 || layer.intermediate > largest ||
-           (layer.kv_heads > 0 && m.heads % layer.kv_heads != 0);
-  };
-  if (any_layer(is_unsound))
-    return fail(ErrorCode::invalid_op, "a layer's own sizes are too large, or its key heads do not divide the heads");
+  if (const char* fault = design_fault(m)) return fail(ErrorCode::invalid_op, fault);
   if (!has_experts) m.experts = {0, 0, 0, 0, false, m.layers};
   return m;
 }

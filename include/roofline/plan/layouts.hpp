@@ -19,49 +19,60 @@ ROOFLINE_LAZY bool is_faster(const Plan& a, const Plan& b) { return a.tokens_per
 /// Those that were named, and those that differ from their defaults. Without `global_batch`, the batch only gives the
 /// size of the step.
 ROOFLINE_LAZY NamedSettings held_settings(const Scenario& s) {
-  const NamedSettings& named = s.named;
-  return {named.dtype,
-          s.global_batch > 0 && (named.batch || s.batch > 1),
-          named.tensor_parallel || s.tensor_parallel > 1,
-          named.pipeline_parallel || s.pipeline_parallel > 1,
-          named.expert_parallel || s.expert_parallel > 1,
-          named.context_parallel || s.context_parallel > 1,
-          named.virtual_stages || s.virtual_stages > 1,
-          named.zero || s.zero > 0,
-          named.recompute || s.recompute != Recompute::none};
+  NamedSettings held = s.named;
+  held.batch = s.global_batch > 0 && (held.batch || s.batch > 1);
+  held.tensor_parallel |= s.tensor_parallel > 1;
+  held.pipeline_parallel |= s.pipeline_parallel > 1;
+  held.expert_parallel |= s.expert_parallel > 1;
+  held.context_parallel |= s.context_parallel > 1;
+  held.virtual_stages |= s.virtual_stages > 1;
+  held.zero |= s.zero > 0;
+  held.recompute |= s.recompute != Recompute::none;
+  return held;
 }
 
 ROOFLINE_LAZY std::vector<std::int64_t> choices(bool is_held, std::int64_t given, std::vector<std::int64_t> all) {
   return is_held ? std::vector{given} : std::move(all);
 }
 
-/// Calls `use` with each split of the layers over the scenario's GPUs. Context parallelism leaves each rank at least
-/// 2,048 tokens of a sequence.
+/// Calls `use` with each split of the layers over the scenario's GPUs.
 template <class Use>
 void for_each_split(const Transformer& m, const Scenario& given, const NamedSettings& held, const Use& use) {
   Scenario s = given;
-  const std::int64_t most_context = s.phase == Phase::train ? std::max<std::int64_t>(s.seq / 2048, 1) : 1;
+  constexpr std::int64_t least_tokens_of_a_rank = 2048;
+  const std::int64_t most_context =
+      s.phase == Phase::train ? std::max<std::int64_t>(s.seq / least_tokens_of_a_rank, 1) : 1;
   for (const auto tensor : choices(held.tensor_parallel, given.tensor_parallel, divisors(s.gpus, m.heads))) {
     for (const auto context :
          choices(held.context_parallel, given.context_parallel, divisors(s.gpus / tensor, most_context))) {
       for (const auto expert : choices(held.expert_parallel, given.expert_parallel,
                                        divisors(s.gpus, std::max<std::int64_t>(m.experts.count, 1)))) {
-        std::tie(s.tensor_parallel, s.context_parallel, s.expert_parallel) = std::tuple(tensor, context, expert);
+        s.tensor_parallel = tensor;
+        s.context_parallel = context;
+        s.expert_parallel = expert;
         if (held.expert_parallel || m.experts.count % expert == 0) use(s);
       }
     }
   }
 }
 
-/// Finds the best micro-batch, recomputation and interleaving of each layout, for steps of `sequences`.
+/// Finds the best micro-batch, recomputation and interleaving of each layout, for steps of `sequences`, and keeps the
+/// `most` fastest.
 ROOFLINE_LAZY class LayoutSearch {
  public:
-  LayoutSearch(const PlanSubject<>& subject, const Scenario& given, const NamedSettings& held, std::int64_t sequences)
-      : subject_(subject), given_(given), held_(held), sequences_(sequences), setup_(subject.setup(given)) {
+  LayoutSearch(const PlanSubject<>& subject, const Scenario& given, const NamedSettings& held, std::int64_t sequences,
+               std::size_t most)
+      : subject_(subject),
+        given_(given),
+        held_(held),
+        sequences_(sequences),
+        most_(most),
+        setup_(subject.setup(given)) {
     const Transformer& m = subject.model.shape;
     for_each_split(m, given, held, [&](const Scenario& split) {
       Scenario& s = setup_.scenario = split;
-      passes_.clear();
+      micro_steps_.clear();
+      least_time_ = {};
       for (const auto pipeline : choices(held.pipeline_parallel, given.pipeline_parallel, divisors(s.gpus, m.layers))) {
         s.pipeline_parallel = pipeline;
         s.virtual_stages = held.virtual_stages ? given.virtual_stages : 1;
@@ -74,14 +85,13 @@ ROOFLINE_LAZY class LayoutSearch {
         }
       }
     });
-    std::stable_sort(found_.begin(), found_.end(), [](const Timed& a, const Timed& b) { return a.time < b.time; });
   }
 
   /// The fastest first.
-  [[nodiscard]] std::vector<Plan> plans(std::size_t most) const {
+  [[nodiscard]] std::vector<Plan> plans() const {
     std::vector<Plan> fastest;
-    for (std::size_t i = 0; i < std::min(most, found_.size()); ++i)
-      fastest.push_back(plan_of(subject_.setup(found_[i].scenario)).value());
+    fastest.reserve(found_.size());
+    for (const auto& [time, scenario] : found_) fastest.push_back(plan_of(subject_.setup(scenario)).value());
     return fastest;
   }
 
@@ -93,19 +103,22 @@ ROOFLINE_LAZY class LayoutSearch {
     Seconds time;
   };
 
-  /// A pass is priced only once something fits with it.
-  struct CachedPass {
-    ForwardPass pass;
-    std::optional<PricedPass<>> priced;
+  /// A micro-step is priced only once something fits with it.
+  struct CachedStep {
+    MicroStep unpriced;
+    std::optional<PricedMicroStep<>> priced;
   };
 
+  /// Every small micro-batch is tried. A larger one must leave a pipeline only a few micro-steps for each stage.
   [[nodiscard]] std::vector<std::int64_t> batches() const {
     const Scenario& s = setup_.scenario;
     const std::int64_t each = sequences_ / replicas(s);
     if (held_.batch) return each % given_.batch == 0 ? std::vector{given_.batch} : std::vector<std::int64_t>();
-    std::vector<std::int64_t> all = divisors(each, 64);
-    for (const std::int64_t micro_steps : divisors(each, each > 64 ? 4 * s.pipeline_parallel : 0)) {
-      if (each / micro_steps > 64) all.push_back(each / micro_steps);
+    constexpr std::int64_t largest_small = 64;
+    constexpr std::int64_t few_micro_steps = 4;
+    std::vector<std::int64_t> all = divisors(each, largest_small);
+    for (const std::int64_t micro_steps : divisors(each, few_micro_steps * s.pipeline_parallel)) {
+      if (each / micro_steps > largest_small) all.push_back(each / micro_steps);
     }
     std::sort(all.begin(), all.end());
     return all;
@@ -118,25 +131,58 @@ ROOFLINE_LAZY class LayoutSearch {
     const std::int64_t layers = subject_.model.shape.layers;
     std::vector<std::int64_t> all{1};
     if (s.phase != Phase::train || s.pipeline_parallel == 1 || s.accumulate % s.pipeline_parallel != 0) return all;
-    for (const std::int64_t count : divisors(ceil_div(layers, s.pipeline_parallel), 8)) {
+    constexpr std::int64_t most_chunks = 8;
+    for (const std::int64_t count : divisors(ceil_div(layers, s.pipeline_parallel), most_chunks)) {
       if (count > 1 && count * s.pipeline_parallel <= layers + 2) all.push_back(count);
     }
     return all;
   }
+
+  /// Whether the batch cannot fit with any recomputation, going by a smaller one's tensors, which grow in proportion to
+  /// it. That spares building its blocks.
+  [[nodiscard]] bool is_beyond_hope(const std::vector<Stage>& stages) const {
+    const Scenario& s = setup_.scenario;
+    const auto& [smallest, known] = *micro_steps_.begin();
+    if (s.phase != Phase::train || known.unpriced.blocks.empty() || smallest >= s.batch) return false;
+    PlanSetup leanest = setup_;
+    leanest.scenario.recompute = held_.recompute ? given_.recompute : Recompute::full;
+    leanest.profile.fitted.unexplained_activations = 0;
+    const Memory memory = memory_of(leanest, known.unpriced, stages);
+    const Bytes growing = memory.parts[MemoryUse::activations] + memory.parts[MemoryUse::logits];
+    const Bytes least =
+        memory.total() - memory.parts[MemoryUse::reserve] + (real(s.batch) / real(smallest) - 1) * growing;
+    return least > setup_.device.dram.size;
+  }
+
+  /// No layout of the present split has a shorter step, whatever its batch and its stages.
+  [[nodiscard]] Seconds least_time_from(const MicroStep& step) const {
+    const Scenario& s = setup_.scenario;
+    const std::vector<std::size_t>& order = subject_.model.order;
+    Seconds all_layers;
+    for (std::size_t kind = 0; step.is_layer(1 + kind); ++kind)
+      all_layers += real(std::count(order.begin(), order.end(), kind)) * least_time(setup_, *step.blocks[1 + kind]);
+    return real(s.accumulate) / real(s.pipeline_parallel) * all_layers;
+  }
+
+  [[nodiscard]] bool is_outrun() const { return found_.size() == most_ && least_time_ > found_.rbegin()->first; }
 
   /// More recomputation is tried only where less does not fit. Returns whether any fits.
   bool offer(std::optional<Timed>& best) {
     Scenario& s = setup_.scenario;
     std::vector<Stage>& stages = stages_[{s.pipeline_parallel, s.virtual_stages}];
     if (stages.empty()) stages = stages_of(setup_);
-    CachedPass& cached = passes_[s.batch];
-    if (cached.pass.blocks.empty()) cached.pass = forward_pass(setup_);
-    for (const Recompute recompute :
-         {Recompute::none, Recompute::selective, Recompute::selective_op, Recompute::full}) {
+    CachedStep& cached = micro_steps_[s.batch];
+    if (cached.unpriced.blocks.empty()) {
+      if (is_beyond_hope(stages)) return false;
+      cached.unpriced = micro_step(setup_);
+      if (s.phase == Phase::train && micro_steps_.size() == 1) least_time_ = least_time_from(cached.unpriced);
+    }
+    if (is_outrun()) return false;
+    for (const Recompute recompute : policies_by_severity) {
       if ((held_.recompute || s.phase != Phase::train) && recompute != given_.recompute) continue;
       s.recompute = recompute;
-      if (memory_of(setup_, cached.pass, stages).total() > setup_.device.dram.size) continue;
-      if (!cached.priced) cached.priced = priced_pass(setup_, batch_of(s));
+      if (memory_of(setup_, cached.unpriced, stages).total() > setup_.device.dram.size) continue;
+      if (!cached.priced) cached.priced = priced_micro_step(setup_, batch_of(s));
       const Step step(setup_, *cached.priced, stages);
       if (step.error && !error) error = step.error;
       if (!step.error && (!best || step.load.total() < best->time)) best = Timed{s, step.load.total()};
@@ -159,19 +205,23 @@ ROOFLINE_LAZY class LayoutSearch {
         if (!offer(best)) break;
         has_fitted = true;
       }
-      if (!has_fitted || (s.phase == Phase::train && best && best->scenario.batch != batch && ++slower == 2)) break;
+      if (s.phase == Phase::train && best && best->scenario.batch != batch) ++slower;
+      if (!has_fitted || slower == 2) break;
     }
-    if (best) found_.push_back(*best);
+    if (best) found_.emplace(best->time, best->scenario);
+    if (found_.size() > most_) found_.erase(std::prev(found_.end()));
   }
 
   const PlanSubject<>& subject_;
   const Scenario& given_;
   NamedSettings held_;
   std::int64_t sequences_;
+  std::size_t most_;
   PlanSetup setup_;
-  std::map<std::int64_t, CachedPass> passes_;  ///< of the present split, by batch
+  Seconds least_time_;                              ///< of the present split
+  std::map<std::int64_t, CachedStep> micro_steps_;  ///< of the present split, by batch
   std::map<std::pair<std::int64_t, std::int64_t>, std::vector<Stage>> stages_;
-  std::vector<Timed> found_;
+  std::multimap<Seconds, Scenario> found_;
 };
 
 /// The step that a search keeps. A `global_batch` need not suit the layout that the scenario's defaults give.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <roofline/plan/model_graph.hpp>
 #include <roofline/plan/serving.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
@@ -10,9 +11,12 @@ ROOFLINE_LAZY struct PlanSubject {
   const Device& device;
   const LayeredModel& model;
   const PredictOptions& options;
+  mutable BlockCache<> cache{};
 
   /// The scenario must be completed.
-  [[nodiscard]] PlanSetup setup(const Scenario& s) const { return {device, model, options, s, profile_for(device, s)}; }
+  [[nodiscard]] PlanSetup setup(const Scenario& s) const {
+    return {device, model, options, cache, s, profile_for(device, s)};
+  }
 
   [[nodiscard]] Result<Plan> plan(const Scenario& scenario) const {
     const Result<Scenario> s = completed(device, model.shape, scenario);
@@ -35,6 +39,13 @@ auto with_subject(const Device& device, const Transformer& model, const PredictO
 ROOFLINE_LAZY Result<Plan> make_plan(const Device& device, const Transformer& model, const Scenario& scenario,
                                      const PredictOptions& options) {
   return with_subject(device, model, options, [&](const auto& subject) { return subject.plan(scenario); });
+}
+
+ROOFLINE_LAZY Result<Graph> make_graph(const Device& device, const Transformer& model, const Scenario& scenario) {
+  return with_subject(device, model, {}, [&](const auto& subject) -> Result<Graph> {
+    const Result<Scenario> s = completed(device, subject.model.shape, scenario);
+    return s ? graph_of_model(subject.setup(*s)) : s.error();
+  });
 }
 
 }  // namespace detail

@@ -7,13 +7,13 @@ ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
 /// AdamW in mixed precision, sharded as in ZeRO (arXiv:1910.02054).
-ROOFLINE_LAZY void add_training_state(Memory& memory, const PlanSetup& setup, const ForwardPass& pass,
+ROOFLINE_LAZY void add_training_state(Memory& memory, const PlanSetup& setup, const MicroStep& step,
                                       const Stage& stage) {
   const Scenario& s = setup.scenario;
   const TrainingTypes types = training_types(setup);
   const Bytes master = types.master_weights ? size_of(DType::fp32) : Bytes();
   const bool shards_are_master = s.zero == 3 && setup.profile.casts_shards && types.master_weights;
-  const std::array<Replicated, 2> weights = weights_on(stage, pass, s);
+  const std::array<Replicated, 2> weights = weights_on(stage, step, s);
   for (const Replicated& each : weights) {
     const auto sharded_from = [&](int level, Bytes size) { return s.zero >= level ? size / real(each.ranks) : size; };
     const double trained = each.held.trained;
@@ -29,10 +29,10 @@ ROOFLINE_LAZY void add_training_state(Memory& memory, const PlanSetup& setup, co
   Holding largest;
   Bytes layer;
   for (std::size_t i = 0; i < stage.size(); ++i) {
-    Holding block = pass.blocks[i].dense;
-    if (weights[1].ranks > 1) block.add(pass.blocks[i].experts, 1);
+    Holding block = step.blocks[i]->dense;
+    if (weights[1].ranks > 1) block.add(step.blocks[i]->experts, 1);
     if (stage[i] > 0 && block.bytes > largest.bytes) largest = block;
-    if (stage[i] > 0 && pass.is_layer(i)) layer = std::max(layer, block.bytes);
+    if (stage[i] > 0 && step.is_layer(i)) layer = std::max(layer, block.bytes);
   }
   if (s.zero == 3) memory.parts[MemoryUse::weights] += largest.bytes + layer;
   memory.parts[MemoryUse::gradients] += largest.trained * size_of(types.weights);
@@ -46,63 +46,99 @@ ROOFLINE_LAZY double micro_steps_in_flight(const Scenario& s, std::size_t stage)
                   chunks == 1 ? later + 1 : (2 * later + (chunks - 1) * real(s.pipeline_parallel) + 1) / chunks);
 }
 
-/// Only the layers are recomputed, one at a time.
-ROOFLINE_LAZY Bytes training_activations(const ForwardPass& pass, const Scenario& s, const Stage& stage,
-                                         double in_flight) {
-  Bytes kept;
-  Bytes rebuilt;
+/// Beside all that the blocks have saved, the peak is either in the loss or in one block's backward pass,
+/// by when the head has freed its own.
+ROOFLINE_LAZY void add_training_activations(Memory& memory, const PlanSetup& setup, const MicroStep& step,
+                                            const Stage& stage, double in_flight) {
+  Bytes saved;
+  Bytes transient;
   for (std::size_t i = 0; i < stage.size(); ++i) {
-    const Per<Recompute, Bytes>& saved = pass.blocks[i].saved;
     if (stage[i] == 0) continue;
-    kept += pass.is_layer(i) ? in_flight * stage[i] * saved[s.recompute] : saved[Recompute::none];
-    if (pass.is_layer(i)) rebuilt = std::max(rebuilt, saved[Recompute::none] - saved[s.recompute]);
+    const Upkeep& upkeep = step.blocks[i]->upkeep[setup.scenario.recompute];
+    saved += (step.is_layer(i) ? in_flight * stage[i] : 1) * upkeep.saved;
+    const Bytes already_freed =
+        i + 1 < stage.size() ? stage.back() * step.blocks.back()->upkeep[Recompute::none].saved : Bytes();
+    transient = std::max(transient, upkeep.peak - upkeep.saved - already_freed);
   }
-  return kept + rebuilt;
+  const Bytes logits = stage.back() * step.blocks.back()->logits / real(setup.profile.loss_chunks);
+  memory.parts[MemoryUse::activations] = saved + std::max(transient - logits, Bytes());
+  memory.parts[MemoryUse::logits] = logits;
 }
 
-/// For the CUDA context, NCCL's buffers and fragmentation. It is assumed.
-ROOFLINE_LAZY Bytes reserve_beside(Bytes tensors) { return gib(1) + 0.03 * tensors; }
+/// What real runs hold beyond the graph's tensors. Assumed: from 85% of the memory on, the allocator waits for what has
+/// been freed rather than grow.
+ROOFLINE_LAZY Bytes while_there_is_room(Bytes wanted, const Memory& memory, const Device& device) {
+  constexpr double fullest_share = 0.85;
+  return std::min(wanted, std::max(fullest_share * device.dram.size - memory.total(), Bytes()));
+}
 
-ROOFLINE_LAZY Memory stage_memory(const PlanSetup& setup, const ForwardPass& pass, const Stage& stage,
+/// For the CUDA context, NCCL's buffers and fragmentation. Both figures are assumed.
+ROOFLINE_LAZY Bytes reserve_beside(Bytes tensors) {
+  constexpr Bytes context_and_buffers = gib(1);
+  constexpr double fragmented_share = 0.03;
+  return context_and_buffers + fragmented_share * tensors;
+}
+
+ROOFLINE_LAZY Memory stage_memory(const PlanSetup& setup, const MicroStep& step, const Stage& stage,
                                   std::size_t index) {
   const Scenario& s = setup.scenario;
   Memory memory;
-  Bytes& activations = memory.parts[MemoryUse::activations];
-  const double logits = stage.back() * pass.blocks.back().logits;
   if (s.phase == Phase::train) {
-    add_training_state(memory, setup, pass, stage);
-    activations = training_activations(pass, s, stage, micro_steps_in_flight(s, index));
-    memory.parts[MemoryUse::logits] = Bytes(logits * setup.profile.logit_bytes / real(setup.profile.loss_chunks));
-    // The allocator waits for its late frees before it would run out.
-    const Bytes room = std::max(0.85 * setup.device.dram.size - memory.total(), Bytes());
-    activations += std::min(setup.profile.fitted.late_frees * activations, room);
+    add_training_state(memory, setup, step, stage);
+    add_training_activations(memory, setup, step, stage, micro_steps_in_flight(s, index));
   } else {
-    for (const Replicated& each : weights_on(stage, pass, s)) memory.parts[MemoryUse::weights] += each.held.bytes;
-    for (std::size_t i = 0; i < stage.size(); ++i) {
-      activations = std::max(activations, 2 * pass.layer_input + 1.5 * pass.blocks[i].widest_tensors);
-      memory.parts[MemoryUse::kv_cache] += real(s.accumulate) * stage[i] * pass.blocks[i].cache;
-    }
-    // The sampler works on an fp32 copy.
-    memory.parts[MemoryUse::logits] = logits * (size_of(base_dtype(setup.device, s.dtype)) + size_of(DType::fp32));
+    for (const Replicated& each : weights_on(stage, step, s)) memory.parts[MemoryUse::weights] += each.held.bytes;
+    for (std::size_t i = 0; i < stage.size(); ++i)
+      memory.parts[MemoryUse::kv_cache] += real(s.accumulate) * stage[i] * step.blocks[i]->cache;
+    memory.parts[MemoryUse::activations] = step.inference_peak;
+    const double with_samplers_copy = 1 + size_of(DType::fp32) / size_of(base_dtype(setup.device, s.dtype));
+    memory.parts[MemoryUse::logits] = with_samplers_copy * stage.back() * step.blocks.back()->logits;
   }
-  memory.parts[MemoryUse::reserve] = reserve_beside(memory.total());
+  const StackConstants& fitted = setup.profile.fitted;
+  Bytes& activations = memory.parts[MemoryUse::activations];
+  activations += while_there_is_room(fitted.unexplained_activations * activations, memory, setup.device);
+  const Bytes late_frees = fitted.late_frees * (activations + memory.parts[MemoryUse::logits]);
+  memory.parts[MemoryUse::reserve] =
+      reserve_beside(memory.total()) + while_there_is_room(late_frees, memory, setup.device);
   return memory;
 }
 
 /// Of the fullest stage.
-ROOFLINE_LAZY Memory memory_of(const PlanSetup& setup, const ForwardPass& pass, const std::vector<Stage>& stages) {
+ROOFLINE_LAZY Memory memory_of(const PlanSetup& setup, const MicroStep& step, const std::vector<Stage>& stages) {
   Memory fullest;
   for (std::size_t i = 0; i < stages.size(); ++i) {
     if (i > 0 && stages[i] == stages[i - 1]) continue;  // the earlier one holds no less
-    const Memory memory = stage_memory(setup, pass, stages[i], i);
+    const Memory memory = stage_memory(setup, step, stages[i], i);
     if (memory.total() > fullest.total()) fullest = memory;
   }
   for (const MemoryUse use : all<MemoryUse>()) fullest.parts[use] = Bytes(std::round(fullest.parts[use].value()));
   return fullest;
 }
 
-ROOFLINE_LAZY bool fits(const PlanSetup& setup) {
-  return memory_of(setup, forward_pass(setup), stages_of(setup)).total() <= setup.device.dram.size;
+ROOFLINE_LAZY Bytes total_memory(const PlanSetup& setup) {
+  return memory_of(setup, micro_step(setup), stages_of(setup)).total();
+}
+
+/// The largest n up to `most` whose `share_used(n)` of some limit is at most 1, or 0. Memory and latency grow almost in
+/// proportion to n, so a line through the last two trials comes close at once.
+template <class ShareUsed>
+std::int64_t most_within(std::int64_t most, const ShareUsed& share_used) {
+  constexpr int most_lines = 8;
+  std::int64_t fitting = 0;
+  std::int64_t too_large = most + 1;
+  std::int64_t previous = 0;
+  double previous_share = 0;
+  double guess = 1;
+  for (int trial = 0; too_large - fitting > 1; ++trial) {
+    const auto n = static_cast<std::int64_t>(std::clamp(guess, real(fitting + 1), real(too_large - 1)));
+    const double share = share_used(n);
+    (share <= 1 ? fitting : too_large) = n;
+    const double slope = (share - previous_share) / real(n - previous);
+    guess = slope > 0 && trial < most_lines ? real(n) + (1 - share) / slope : real(fitting + too_large) / 2;
+    previous = n;
+    previous_share = share;
+  }
+  return fitting;
 }
 
 }  // namespace detail

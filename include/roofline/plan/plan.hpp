@@ -51,6 +51,8 @@ struct PlannedOp {
   Placement placement{};
   Prediction prediction{};
   Seconds time{};  ///< what it adds to the step: count x predicted x the framework's factor, less what is hidden
+  std::vector<std::size_t> inputs{};  ///< the earlier ops of its layer whose results it reads; none under an engine
+  Wiring wiring{};                    ///< of a collective, as its own ranks see it
 };
 
 /// What a user of a server sees, on average.

@@ -1,9 +1,8 @@
 #pragma once
 
-// Predicts the ops of a pass, and sums them for each block.
+// Predicts the ops of a micro-step, and sums them for each block.
 
-#include <roofline/graph/predictor.hpp>
-#include <roofline/plan/forward_pass.hpp>
+#include <roofline/plan/micro_step.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
@@ -18,6 +17,11 @@ struct StepLoad {
     for (const TimeUse use : all<TimeUse>()) time[use] += count * other.time[use];
     launches += count * other.launches;
     traffic += count * other.traffic;
+  }
+  void add(const BlockOp& op, Seconds each, double count) {
+    time[op.use] += count * each;
+    if (!op.listed.conditions.epilogue) launches += count;
+    if (op.use == TimeUse::ops) traffic += count * op.traffic;
   }
   [[nodiscard]] Seconds compute() const { return time[TimeUse::ops] + time[TimeUse::casts_and_copies]; }
   [[nodiscard]] Seconds total() const {
@@ -35,119 +39,160 @@ ROOFLINE_LAZY Wiring wiring_for(const PlanSetup& setup, std::int64_t rank_stride
   return wiring;
 }
 
-ROOFLINE_LAZY Conditions conditions_for(const Scenario& s, const BlockOp& op) {
-  Conditions conditions{s.phase == Phase::train ? Timing::kernel : s.eager ? Timing::eager : Timing::graph};
-  conditions.library = op.library;
-  conditions.epilogue = op.is_epilogue;
-  return conditions;
-}
-
-ROOFLINE_LAZY double factor_on(const BlockOp& op, const StackConstants& fitted) {
-  if (op.use != TimeUse::ops && op.use != TimeUse::casts_and_copies) return 1;
-  const Sort sort = tensors_of(op.op).sort;
-  if (sort == Sort::product || sort == Sort::experts) return fitted.kernel_factor;
-  return fitted.kernel_factor * (sort == Sort::attention ? fitted.attention_factor : fitted.rowwise_factor);
-}
-
-/// Predicts the op, and returns the load of one run. `hidden_behind` is the compute that it runs beside, if any.
-ROOFLINE_LAZY StepLoad price_op(const PlanSetup& setup, BlockOp& op, std::optional<Error>& error,
-                                std::optional<Seconds> hidden_behind = {}) {
-  const Result<Prediction> prediction = predict_op(setup.device, wiring_for(setup, op.rank_stride), op.op,
-                                                   conditions_for(setup.scenario, op), setup.options.calibration);
-  if (!prediction) {
-    if (!error) error = fail(prediction.error().code, op.name, ": ", prediction.error().message);
-    return {};
+ROOFLINE_LAZY std::optional<Error> predict_in_plan(const PlanSetup& setup, BlockOp& op) {
+  const ListedOp& listed = op.listed;
+  const Result<Work> counts = work(listed.op);
+  op.traffic = counts ? counts->bytes[Level::dram] : Bytes();
+  std::optional<Prediction>& known = setup.cache.prediction(op);
+  if (!known) {
+    const Result<Prediction> prediction = predict_op(setup.device, wiring_for(setup, op.rank_stride), listed.op,
+                                                     listed.conditions, setup.options.calibration);
+    if (!prediction) return fail(prediction.error().code, listed.name, ": ", prediction.error().message);
+    known = *prediction;
   }
-  const StackConstants& fitted = setup.profile.fitted;
-  const double given = setup.scenario.overheads.exposed_communication;
-  const double exposed = op.use == TimeUse::data_parallel && is_set(given) ? given : fitted.exposed;
-  op.prediction = *prediction;
-  const Bytes traffic = work(op.op)->bytes[Level::dram];
-  const Seconds least = std::min(prediction->time, traffic / bandwidth(setup.device, Level::dram));
-  op.time = std::max(prediction->time * factor_on(op, fitted), least);
-  if (hidden_behind) op.time = std::max(exposed * op.time, op.time - *hidden_behind / op.count);
-  StepLoad load{{}, op.is_epilogue ? 0.0 : 1.0, op.use == TimeUse::ops ? traffic : Bytes()};
-  load.time[op.use] = op.time;
-  return load;
+  op.prediction = *known;
+  op.sort = tensors_of(listed.op).sort;
+  return {};
 }
 
-struct BlockLoads {
-  StepLoad forward{};
-  StepLoad backward{};
-  Per<Recompute, StepLoad> again{};
-};
+/// The time of one run of a predicted op in a real job, which no factor takes below its traffic's.
+ROOFLINE_LAZY Seconds time_in_job(const PlanSetup& setup, const BlockOp& op) {
+  if (op.sort == Sort::collective) return op.prediction.time;
+  const StackConstants& fitted = setup.profile.fitted;
+  double factor = fitted.kernel_factor;
+  if (op.sort != Sort::product && op.sort != Sort::experts)
+    factor *= op.sort == Sort::attention ? fitted.attention_factor : fitted.rowwise_factor;
+  const Seconds least = std::min(op.prediction.time, op.traffic / bandwidth(setup.device, Level::dram));
+  return std::max(factor * op.prediction.time, least);
+}
 
-/// A pass with the times of its ops. `error` is set if one of them cannot run.
-ROOFLINE_LAZY class PricedPass {
+/// The least that a layer's ops can add to a training step. It leaves out launches and the weights' traffic, and so is
+/// in proportion to the batch.
+ROOFLINE_LAZY Seconds least_time(const PlanSetup& setup, const Block& layer) {
+  Seconds sum;
+  for (const BlockOp& op : layer.ops) {
+    const Tensors tensors = tensors_of(op.listed.op);
+    Seconds least = (tensors.input + tensors.output) / bandwidth(setup.device, Level::dram);
+    if (tensors.sort == Sort::collective || tensors.sort == Sort::product || tensors.sort == Sort::experts ||
+        tensors.sort == Sort::attention) {
+      const Result<Placement> roofs =
+          place_op(setup.device, wiring_for(setup, op.rank_stride), op.listed.op, Cache::cold);
+      least = roofs ? std::max(roofs->link_time, roofs->pipe_time[Pipe::tensor]) : Seconds();
+    }
+    const bool may_hide =
+        tensors.sort == Sort::collective && (setup.profile.overlaps_layers || op.use == TimeUse::context_parallel);
+    if (!op.listed.conditions.epilogue) sum += op.listed.count * (may_hide ? setup.profile.fitted.exposed : 1) * least;
+  }
+  return sum;
+}
+
+/// What shows of communication that runs beside compute. At least a share of it does, as it slows that compute.
+inline Seconds exposed_part(Seconds communication, Seconds compute, double least_share) {
+  return std::max(least_share * communication, communication - compute);
+}
+
+ROOFLINE_LAZY class PricedBlock {
  public:
-  PricedPass(const PlanSetup& setup, ForwardPass unpriced, bool is_halved = false)
-      : pass(std::move(unpriced)), loads(pass.blocks.size()), is_halved_(is_halved) {
-    for (std::size_t i = 0; i < loads.size(); ++i) {
-      price_all(setup, pass.blocks[i].forward, [&](const BlockOp& op, const StepLoad& load) {
-        loads[i].forward.add(load, op.count);
-        if (!pass.is_layer(i) || setup.scenario.phase != Phase::train) return;
-        for (const Recompute recompute : all<Recompute>())
-          loads[i].again[recompute].add(load, op.count * op.redo.share(recompute));
-      });
-      price_all(setup, pass.blocks[i].backward,
-                [&](const BlockOp& op, const StepLoad& load) { loads[i].backward.add(load, op.count); });
+  /// `halves` is 2 if the block runs once for each half of a batch, and else 1.
+  PricedBlock(const PlanSetup& setup, std::shared_ptr<Block> unpriced, double of_halves)
+      : block(std::move(unpriced)), halves(of_halves), least_exposed_(setup.profile.fitted.exposed) {
+    for (std::size_t i = 0; i < block->ops.size() && !block->is_predicted && !block->error; ++i)
+      block->error = predict_in_plan(setup, block->ops[i]);
+    block->is_predicted = true;
+    times.reserve(block->ops.size());
+    for (const BlockOp& op : block->ops) times.push_back(time_in_job(setup, op));
+    forward = price_pass(setup, 0, block->first_backward);
+    backward = price_pass(setup, block->first_backward, times.size());
+    for (const Recompute policy : all<Recompute>()) {
+      for (const std::size_t i : block->upkeep[policy].repeated)
+        again[policy].add(block->ops[i], time_again(i, policy), runs_of(i));
     }
   }
 
-  ForwardPass pass;
-  std::vector<BlockLoads> loads;
-  std::optional<Error> error;
+  [[nodiscard]] double runs_of(std::size_t op) const { return halves * block->ops[op].listed.count; }
+
+  /// Tokens that are gathered again only for a weight's gradient travel beside the product for the input's.
+  [[nodiscard]] Seconds time_again(std::size_t op, Recompute policy) const {
+    const BlockOp& repeated = block->ops[op];
+    const bool is_hidden = repeated.use == TimeUse::tensor_parallel && is_within(policy, Recompute::selective);
+    return is_hidden ? least_exposed_ * repeated.prediction.time : times[op];
+  }
+
+  std::shared_ptr<Block> block;
+  double halves;
+  std::vector<Seconds> times;  ///< what one run of each op adds to the step
+  StepLoad forward;
+  StepLoad backward;
+  Per<Recompute, StepLoad> again;
 
  private:
-  /// A ring's keys travel beside their attention, which follows them in the list. Other traffic within a layer and a
-  /// node can hide behind the compute since the last.
-  template <class Use>
-  void price_all(const PlanSetup& setup, std::vector<BlockOp>& ops, const Use& use) {
+  /// A ring's keys travel beside their attention. Where the framework overlaps a layer's other traffic, that shares the
+  /// whole pass to hide behind.
+  StepLoad price_pass(const PlanSetup& setup, std::size_t first, std::size_t end) {
+    const Scenario& s = setup.scenario;
     const int node = wiring_for(setup, 1).gpus_per_node;
-    Seconds compute;
-    for (BlockOp& op : ops) {
-      if (op.use == TimeUse::context_parallel) continue;
-      const std::int64_t span =
-          op.use == TimeUse::tensor_parallel ? setup.scenario.tensor_parallel : expert_group(setup.scenario);
-      const bool hides_in_node = setup.profile.overlaps_layers && span <= node;
-      const bool hides = op.use == TimeUse::expert_parallel ? hides_in_node || is_halved_
-                                                            : op.use == TimeUse::tensor_parallel && hides_in_node;
-      const StepLoad load =
-          price_op(setup, op, error, hides ? std::optional(std::exchange(compute, {})) : std::nullopt);
-      compute += op.count * load.compute();
-      use(op, load);
+    const auto overlaps = [&](TimeUse use) {
+      if (use == TimeUse::tensor_parallel) return setup.profile.overlaps_layers && s.tensor_parallel <= node;
+      return use == TimeUse::expert_parallel &&
+             (halves > 1 || (setup.profile.overlaps_layers && expert_group(s) <= node));
+    };
+    StepLoad unhidden;
+    Seconds attention;
+    Seconds overlapping;
+    for (std::size_t i = first; i < end; ++i) {
+      const BlockOp& op = block->ops[i];
+      unhidden.add(op, times[i], runs_of(i));
+      if (op.sort == Sort::attention) attention += runs_of(i) * times[i];
+      if (overlaps(op.use)) overlapping += runs_of(i) * times[i];
     }
-    for (std::size_t i = 0; i < ops.size(); ++i) {
-      if (ops[i].use == TimeUse::context_parallel)
-        use(ops[i], price_op(setup, ops[i], error, ops[i + 1].count * ops[i + 1].time));
+    StepLoad load;
+    for (std::size_t i = first; i < end; ++i) {
+      const BlockOp& op = block->ops[i];
+      const bool is_ring = op.use == TimeUse::context_parallel;
+      if (times[i] > Seconds() && (is_ring || overlaps(op.use))) {
+        const double covered = is_ring ? attention / unhidden.time[op.use] : unhidden.compute() / overlapping;
+        times[i] = exposed_part(times[i], covered * times[i], least_exposed_);
+      }
+      load.add(op, times[i], runs_of(i));
     }
+    return load;
   }
 
-  bool is_halved_;
+  double least_exposed_;
+};
+
+/// `error` is set if one of its ops cannot run.
+ROOFLINE_LAZY struct PricedMicroStep : MicroStep {
+  std::vector<PricedBlock<>> priced{};
+  std::optional<Error> error{};
 };
 
 /// Where tokens travel to their experts, a server runs the batch as two halves if that is faster. Each half reads the
 /// weights, but its all-to-alls hide behind the other's compute.
-ROOFLINE_LAZY PricedPass<> priced_pass(const PlanSetup& setup, const std::vector<Sequences>& batch) {
-  const Scenario& s = setup.scenario;
-  PricedPass whole(setup, forward_pass(setup, batch));
-  if (s.phase == Phase::train || !setup.profile.overlaps_halves || !RoutedExperts<>::exchanges_tokens(s)) return whole;
-  std::vector<Sequences> half = batch;
-  for (Sequences& each : half) {
+ROOFLINE_LAZY void halve_if_faster(const PlanSetup& setup, std::vector<Sequences> batch, PricedMicroStep<>& step) {
+  for (Sequences& each : batch) {
     std::int64_t& size = each.count > 1 ? each.count : each.new_tokens;
     size = ceil_div(size, 2);
   }
-  ForwardPass pass = whole.pass;
-  const ForwardPass of_half = forward_pass(setup, half);
-  for (std::size_t i = 1; pass.is_layer(i); ++i) {
-    pass.blocks[i].forward = of_half.blocks[i].forward;
-    for (BlockOp& op : pass.blocks[i].forward) op.count *= 2;
-  }
-  PricedPass halved(setup, std::move(pass), true);
+  std::vector<PricedBlock<>> halved = step.priced;
+  for (std::size_t i = 1; step.is_layer(i); ++i) halved[i] = {setup, setup.cache.block(setup, batch, i), 2};
   Seconds gain;
   for (const std::size_t kind : setup.model.order)
-    gain += whole.loads[1 + kind].forward.total() - halved.loads[1 + kind].forward.total();
-  return gain > Seconds() ? std::move(halved) : std::move(whole);
+    gain += step.priced[1 + kind].forward.total() - halved[1 + kind].forward.total();
+  if (gain > Seconds()) step.priced = std::move(halved);
+}
+
+ROOFLINE_LAZY PricedMicroStep<> priced_micro_step(const PlanSetup& setup, const std::vector<Sequences>& batch) {
+  PricedMicroStep<> step{micro_step(setup, batch)};
+  step.priced.reserve(step.blocks.size());
+  for (const std::shared_ptr<Block>& block : step.blocks) {
+    step.priced.emplace_back(setup, block, 1);
+    if (!step.error) step.error = block->error;
+  }
+  const Scenario& s = setup.scenario;
+  if (s.phase != Phase::train && setup.profile.overlaps_halves && RoutedExperts<>::exchanges_tokens(s) && !step.error)
+    halve_if_faster(setup, batch, step);
+  return step;
 }
 
 }  // namespace detail

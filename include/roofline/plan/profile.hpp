@@ -13,7 +13,9 @@ struct Profile {
   KernelLibrary attention = KernelLibrary::usual;
   bool fuses = true;  ///< each norm, rotation and gated activation is one kernel
   bool fuses_loss = true;
-  double logit_bytes = 6;  ///< held for each logit, with its copies and gradients
+  bool joins_projections = true;   ///< one product gives Q, K and V, and one gives gate and up
+  double logit_copy_bytes = 2;     ///< held for each logit beyond what the loss's own kernels need
+  bool overwrites_logits = false;  ///< with their gradient
   std::int64_t loss_chunks = 1;
   DType gradients = DType::bf16;  ///< as they are summed and kept
   DType moments = DType::fp32;
@@ -24,9 +26,11 @@ struct Profile {
   bool overlaps_update = true;              ///< ZeRO 1 and 2 gather the new weights beside the next forward pass
   bool repeats_every_other_product = true;  ///< in `selective_op`; if not, it repeats the latents' up-projections
   bool stops_recomputing_early = true;      ///< it does not repeat a layer's last product, whose result nothing keeps
-  bool keeps_little = false;       ///< it keeps a narrow product's input narrow, and none of the experts' results
-  bool sends_tokens_once = false;  ///< a token goes once to a GPU that has several of its experts
-  bool balances_head = false;      ///< the last stage has fewer layers, by the cost of the head
+  bool gathers_tokens_again = true;         ///< it keeps only its own part of a sequence-parallel product's input
+  bool keeps_narrow_inputs = true;          ///< if not, it casts a narrow product's input again for the backward pass
+  bool weighs_inside_experts = false;  ///< the router's weights scale the activation, so no expert's result is kept
+  bool sends_tokens_once = false;      ///< a token goes once to a GPU that has several of its experts
+  bool balances_head = false;          ///< the last stage has fewer layers, by the cost of the head
   bool uses_graphs = false;
 
   KernelLibrary experts = KernelLibrary::usual;
@@ -52,27 +56,26 @@ ROOFLINE_LAZY Profile framework_profile(const Device& device, Framework framewor
   switch (framework) {
     case Framework::torch_fsdp:
       p.attention = pytorch_attention(device);
-      p.fuses = p.fuses_loss = false;
-      p.logit_bytes = 14;  // in 16 bits and in fp32, their logarithms, and the gradient
+      p.fuses = p.fuses_loss = p.joins_projections = p.gathers_tokens_again = p.keeps_narrow_inputs = false;
       p.gradients = DType::fp32;
       p.casts_shards = true;
       break;
     case Framework::megatron:  // with Transformer Engine, as in NVIDIA's performance recipes
       p.fuses_accumulation = p.overlaps_layers = true;
       p.repeats_every_other_product = p.stops_recomputing_early = false;
-      p.keeps_little = p.sends_tokens_once = true;
-      p.logit_bytes = 4;
+      p.weighs_inside_experts = p.sends_tokens_once = true;
+      p.logit_copy_bytes = 0;
       break;
     case Framework::nanotron:
       p.attention = KernelLibrary::fa2;
-      p.fuses_loss = p.overlaps_update = false;
+      p.overlaps_update = false;
       p.balances_head = true;
-      p.logit_bytes = 10;
+      p.logit_copy_bytes = 6;  // its loss works on an fp32 copy
       p.gradients = DType::fp32;
       break;
     case Framework::llm_foundry:
       p.attention = KernelLibrary::fa2;
-      p.logit_bytes = 4;
+      p.logit_copy_bytes = 0;
       p.casts_shards = true;
       break;
     case Framework::internevo:
@@ -80,7 +83,8 @@ ROOFLINE_LAZY Profile framework_profile(const Device& device, Framework framewor
       p.overlaps_update = false;
       break;
     case Framework::llmq:
-      p.logit_bytes = 2;  // the gradient replaces them
+      p.logit_copy_bytes = 0;
+      p.overwrites_logits = true;
       p.loss_chunks = 4;
       p.moments = DType::bf16;
       p.master_weights = false;
@@ -88,8 +92,8 @@ ROOFLINE_LAZY Profile framework_profile(const Device& device, Framework framewor
       break;
     case Framework::torchtune:
       p.attention = pytorch_attention(device);
-      p.fuses = p.fuses_loss = p.master_weights = false;
-      p.logit_bytes = 14;
+      p.fuses = p.fuses_loss = p.joins_projections = p.gathers_tokens_again = p.keeps_narrow_inputs = p.master_weights =
+          false;
       p.loss_chunks = 8;
       p.moments = DType::bf16;
       break;
@@ -134,8 +138,8 @@ ROOFLINE_LAZY Profile profile_for(const Device& device, const Scenario& s) {
   if (s.phase != Phase::train) return s.engine ? engine_profile(device, *s.engine) : Profile();
   Profile p = framework_profile(device, s.framework);
   if (s.compile) {
+    if (!p.fuses_loss) p.logit_copy_bytes = size_of(DType::fp32).value();  // one wide copy is left
     p.fuses = p.fuses_loss = true;
-    p.logit_bytes = std::min(p.logit_bytes, 8.0);  // one fp32 copy is left
   }
   p.moments = s.optimiser_dtype.value_or(p.moments);
   if (s.loss_chunks > 0) p.loss_chunks = s.loss_chunks;

@@ -3,7 +3,7 @@
 // Looks for a scenario that fits, near to one that does not.
 
 #include <numeric>
-#include <roofline/hints/rules.hpp>
+#include <roofline/hints/precision.hpp>
 #include <roofline/plan/serving_layouts.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
@@ -13,11 +13,10 @@ namespace detail {
 ROOFLINE_LAZY std::int64_t largest_batch(const PlanSubject<>& subject, Scenario s) {
   constexpr std::int64_t most = 1 << 24;
   if (s.phase == Phase::serve) return replicas(s) * Server(subject.setup(s)).most_that_fit(most / replicas(s));
-  const auto is_too_large = [&](std::int64_t batch) {
+  return most_within(most, [&](std::int64_t batch) {
     s.batch = batch;
-    return !fits(subject.setup(s));
-  };
-  return least_that(0, most + 1, is_too_large) - 1;
+    return total_memory(subject.setup(s)) / subject.device.dram.size;
+  });
 }
 
 ROOFLINE_LAZY class RemedySearch {
@@ -31,7 +30,8 @@ ROOFLINE_LAZY class RemedySearch {
 
  private:
   [[nodiscard]] std::int64_t most_gpus() const {
-    return std::max<std::int64_t>(s_.phase == Phase::train ? 4096 : 256, 8 * s_.gpus);
+    constexpr std::int64_t large_training_job = 4096;
+    return std::max(s_.phase == Phase::train ? large_training_job : large_server, most_growth * s_.gpus);
   }
 
   /// The smaller changes are tried first, and a later one must be clearly faster.
@@ -43,8 +43,9 @@ ROOFLINE_LAZY class RemedySearch {
   void offer_best_layout(Scenario s, std::int64_t gpus, std::int64_t sequences) {
     s.gpus = gpus;
     if (s.global_batch > 0) s.global_batch = sequences;
-    const Result<std::vector<Plan>> found = s.phase == Phase::serve ? serving_layouts(subject_, s, {}, false)
-                                                                    : LayoutSearch(subject_, s, {}, sequences).plans(1);
+    const Result<std::vector<Plan>> found = s.phase == Phase::serve
+                                                ? serving_layouts(subject_, s, {}, false)
+                                                : LayoutSearch(subject_, s, {}, sequences, 1).plans();
     if (found && !found->empty()) offer(found->front());
   }
 

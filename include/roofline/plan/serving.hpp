@@ -42,22 +42,21 @@ ROOFLINE_LAZY class Server {
         s_(setup_.scenario),
         stages_(stages_of(setup_)),
         chunks_(ceil_div(s_.input_tokens, s_.prefill_chunk)),
-        fullest_step_(forward_pass(setup_, {prompts(most_prompts_in_a_step())})) {}
+        peak_with_prompts_(micro_step(setup_, {prompts(most_prompts_in_a_step())}).inference_peak) {}
   Server(const Server&) = delete;
 
   /// The cache has room for each request's whole answer.
   [[nodiscard]] Memory memory(std::int64_t requests) {
-    ForwardPass pass = forward_pass(setup_, {{fill_micro_batches(requests), 1, s_.seq, true}});
-    pass.layer_input = std::max(pass.layer_input, fullest_step_.layer_input);
-    for (std::size_t i = 0; i < pass.blocks.size(); ++i)
-      pass.blocks[i].widest_tensors = std::max(pass.blocks[i].widest_tensors, fullest_step_.blocks[i].widest_tensors);
-    return memory_of(setup_, pass, stages_);
+    MicroStep step = micro_step(setup_, {{fill_micro_batches(requests), 1, s_.seq, true}});
+    step.inference_peak = std::max(step.inference_peak, peak_with_prompts_);
+    return memory_of(setup_, step, stages_);
   }
 
   [[nodiscard]] bool holds(std::int64_t requests) { return memory(requests).total() <= setup_.device.dram.size; }
 
   [[nodiscard]] std::int64_t most_that_fit(std::int64_t limit) {
-    return least_that(0, limit + 1, [&](std::int64_t requests) { return !holds(requests); }) - 1;
+    return most_within(limit,
+                       [&](std::int64_t requests) { return memory(requests).total() / setup_.device.dram.size; });
   }
 
   /// The scenario's own, or else the most that fit and keep to the limits, and at least one.
@@ -65,9 +64,8 @@ ROOFLINE_LAZY class Server {
     if (s_.concurrency > 0) return ceil_div(s_.concurrency, replicas(s_));
     const std::int64_t most = most_that_fit(setup_.profile.most_sequences * s_.pipeline_parallel);
     if (s_.max_ttft == Seconds() && s_.max_tpot == Seconds()) return std::max<std::int64_t>(most, 1);
-    const auto is_too_slow = [&](std::int64_t requests) { return !cycle(requests).serving.meets_limits; };
-    if (most == 0 || is_too_slow(1)) return 1;
-    return is_too_slow(most) ? least_that(1, most, is_too_slow) - 1 : most;
+    const auto share_used = [&](std::int64_t requests) { return share_of_limits(cycle(requests).serving); };
+    return std::max<std::int64_t>(most > 0 && share_used(most) <= 1 ? most : most_within(most, share_used), 1);
   }
 
   [[nodiscard]] Cycle cycle(std::int64_t requests) {
@@ -75,23 +73,24 @@ ROOFLINE_LAZY class Server {
     const bool is_mixed = setup_.profile.mixes_prompts && s_.load != RequestLoad::static_batch;
     Cycle c = is_mixed ? mixed_cycle(open) : cycle_in_waves(open);
     for (EngineSteps* steps : {&c.with_prompts, &c.decoding}) {
-      const PricedPass priced = priced_pass(setup_, steps->batch);
+      const PricedMicroStep<> priced = priced_micro_step(setup_, steps->batch);
       const Step step(setup_, priced, stages_);
       steps->each = step.load.total();
       if (!c.error) c.error = step.error;
     }
     const double later_tokens = real(s_.output_tokens - 1);
     Serving& user = c.serving;
-    if (is_mixed) {  // what is left is its own prompt, and the wait for a step with room
+    if (is_mixed) {
+      // Each later token takes an average step. The rest of the cycle is the wait for a step with room, and the prompt.
       const double other_steps = std::max(c.with_prompts.count + c.decoding.count - real(chunks_), 1.0);
       user.ttft = c.time() - later_tokens * (c.time() - real(chunks_) * c.with_prompts.each) / other_steps;
-    } else {  // a prompt lies in the middle of its wave, but a static batch is timed as a whole
+    } else {
+      // On average a prompt waits for half of the others in its wave. A static batch is timed until its last one.
       const double steps = c.with_prompts.count;
       user.ttft = (s_.load == RequestLoad::static_batch ? steps : (steps + real(chunks_)) / 2) * c.with_prompts.each;
     }
     if (later_tokens > 0) user.tpot = (c.time() - user.ttft) / later_tokens;
-    const auto is_within = [](Seconds time, Seconds limit) { return limit == Seconds() || time <= limit; };
-    user.meets_limits = is_within(user.ttft, s_.max_ttft) && is_within(user.tpot, s_.max_tpot);
+    user.meets_limits = share_of_limits(user) <= 1;
     return c;
   }
 
@@ -115,6 +114,12 @@ ROOFLINE_LAZY class Server {
   }
 
  private:
+  /// Of the tighter limit on latency.
+  [[nodiscard]] double share_of_limits(const Serving& user) const {
+    const auto share = [](Seconds time, Seconds limit) { return limit == Seconds() ? 0 : time / limit; };
+    return std::max(share(user.ttft, s_.max_ttft), share(user.tpot, s_.max_tpot));
+  }
+
   /// Returns the requests in each.
   std::int64_t fill_micro_batches(std::int64_t requests) {
     s_.accumulate = std::min(s_.pipeline_parallel, requests);
@@ -157,7 +162,7 @@ ROOFLINE_LAZY class Server {
 
   /// `used` is the share of the micro-batches' places that hold a request.
   Bound add_steps(Plan& p, const EngineSteps& steps, const char* suffix, double used) const {
-    const Plan one = plan_from(setup_, priced_pass(setup_, steps.batch), stages_).value();
+    const Plan one = plan_from(setup_, priced_micro_step(setup_, steps.batch), stages_).value();
     p.parameters = one.parameters;
     p.model_flops += used * steps.count * one.model_flops;
     p.model_flops_unmasked += used * steps.count * one.model_flops_unmasked;
@@ -177,7 +182,7 @@ ROOFLINE_LAZY class Server {
   Scenario& s_;
   std::vector<Stage> stages_;
   std::int64_t chunks_;  ///< of a prompt
-  ForwardPass fullest_step_;
+  Bytes peak_with_prompts_;
 };
 
 }  // namespace detail

@@ -5,6 +5,10 @@
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
+// How far a search for the number of GPUs goes: up to a large server, or to this many times a number that works.
+inline constexpr std::int64_t large_server = 256;
+inline constexpr std::int64_t most_growth = 8;
+
 ROOFLINE_LAZY bool is_usable(const Plan& p) { return p.fits && p.serving.meets_limits; }
 
 /// Adds the layouts of exactly the scenario's GPUs that fit and keep to the limits, each at its best concurrency.
@@ -31,9 +35,9 @@ ROOFLINE_LAZY Result<std::vector<Plan>> serving_layouts(const PlanSubject<>& sub
                                                         const NamedSettings& held, bool chooses_gpus) {
   std::vector<Plan> found;
   std::optional<Error> error;
-  for (std::int64_t most = chooses_gpus ? std::max<std::int64_t>(s.gpus, 256) : s.gpus; s.gpus <= most; s.gpus *= 2) {
+  for (std::int64_t most = chooses_gpus ? std::max(s.gpus, large_server) : s.gpus; s.gpus <= most; s.gpus *= 2) {
     add_serving_layouts(found, subject, s, held, !chooses_gpus || s.concurrency > 0, error);
-    if (!found.empty()) most = std::min(most, 8 * s.gpus);
+    if (!found.empty()) most = std::min(most, most_growth * s.gpus);
   }
   if (found.empty() && error) return *error;
   std::stable_sort(found.begin(), found.end(), is_faster<>);
@@ -47,8 +51,8 @@ ROOFLINE_LAZY Result<std::vector<Plan>> layouts_that_fit(const Device& device, c
     const Result<Scenario> s = scenario_to_search(subject, scenario);
     if (!s) return s.error();
     if (s->phase == Phase::serve) return serving_layouts(subject, *s, held_settings(scenario), scenario.gpus == 0);
-    const LayoutSearch search(subject, *s, held_settings(scenario), sequences_to_search(*s));
-    std::vector<Plan> plans = search.plans(most_layouts);
+    const LayoutSearch search(subject, *s, held_settings(scenario), sequences_to_search(*s), most_layouts);
+    std::vector<Plan> plans = search.plans();
     if (plans.empty() && search.error) return *search.error;
     return plans;
   });

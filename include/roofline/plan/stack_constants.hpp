@@ -14,10 +14,11 @@ struct StackConstants {
   double host_us = 20;          ///< the host's time to launch one op
   double exposed = 0.2;         ///< the least share of overlapped communication that shows, as it slows the compute
   double skew = 0;              ///< the share of a step that ranks wait for the slowest, for each doubling of the nodes
-  double late_frees = 0;        ///< memory that the allocator cannot yet reuse, as a share of the activations
-  double step_us = 0;           ///< what an engine adds to each step, to schedule it and prepare its inputs
-  double sequence_us = 0;       ///< the same for each sequence, to sample its token and hand that on
-  double spread = 0;            ///< not fitted: the log ratio that held 80% of the held-out runs
+  double late_frees = 0;  ///< memory that the allocator cannot yet reuse, as a share of the activations and logits
+  double unexplained_activations = 0;  ///< what real runs allocate beyond the graph's activations, as a share of them
+  double step_us = 0;                  ///< what an engine adds to each step, to schedule it and prepare its inputs
+  double sequence_us = 0;              ///< the same for each sequence, to sample its token and hand that on
+  double spread = 0;                   ///< not fitted: the log ratio that held 80% of the held-out runs
 };
 
 }  // namespace detail

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <roofline/plan/forward_pass.hpp>
+#include <roofline/plan/micro_step.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-/// How often each block of a ForwardPass is on one stage of a pipeline.
+/// How often each block of a MicroStep is on one stage of a pipeline.
 using Stage = std::vector<double>;
 
 /// The layers in each of the chunks. Where they do not divide evenly, the last chunk and then the first ones are
@@ -13,13 +13,19 @@ using Stage = std::vector<double>;
 ROOFLINE_LAZY std::vector<std::int64_t> chunk_lengths(const PlanSetup& setup) {
   const Transformer& m = setup.model.shape;
   const std::int64_t chunks = setup.scenario.pipeline_parallel * setup.scenario.virtual_stages;
-  const double head = real(m.vocab) / (4 * real(m.hidden) + 3 * real(m.intermediate));  // by their weights
-  const std::int64_t given_up = setup.profile.balances_head ? nearest_integer(std::min(head, real(m.layers))) : 0;
-  const std::int64_t last =
-      std::max<std::int64_t>(nearest_integer(real(m.layers + given_up) / real(chunks)) - given_up, 0);
-  std::vector<std::int64_t> lengths(static_cast<std::size_t>(chunks));
-  std::int64_t left = m.layers - (lengths.back() = chunks == 1 ? m.layers : std::min(last, m.layers / chunks));
-  for (std::int64_t i = 0; i + 1 < chunks; ++i) left -= lengths[static_cast<std::size_t>(i)] = left / (chunks - 1 - i);
+  // For each of the hidden size's columns, a layer has about four weights in its attention and three in its MLP.
+  const double head_in_layers = real(m.vocab) / (4 * real(m.hidden) + 3 * real(m.intermediate));
+  const std::int64_t given_up =
+      setup.profile.balances_head ? nearest_integer(std::min(head_in_layers, real(m.layers))) : 0;
+  const std::int64_t balanced = nearest_integer(real(m.layers + given_up) / real(chunks)) - given_up;
+  const std::int64_t last = chunks == 1 ? m.layers : std::clamp<std::int64_t>(balanced, 0, m.layers / chunks);
+  std::vector<std::int64_t> lengths;
+  std::int64_t left = m.layers - last;
+  for (std::int64_t others = chunks - 1; others > 0; --others) {
+    lengths.push_back(left / others);
+    left -= lengths.back();
+  }
+  lengths.push_back(last);
   return lengths;
 }
 
@@ -45,15 +51,15 @@ struct Replicated {
 };
 
 /// The dense weights, and the experts'.
-ROOFLINE_LAZY std::array<Replicated, 2> weights_on(const Stage& stage, const ForwardPass& pass, const Scenario& s) {
+ROOFLINE_LAZY std::array<Replicated, 2> weights_on(const Stage& stage, const MicroStep& step, const Scenario& s) {
   const std::int64_t gpus = s.gpus / s.pipeline_parallel;
-  std::array<Replicated, 2> weights{
-      {{{}, gpus / s.tensor_parallel, s.tensor_parallel}, {{}, gpus / expert_group(s), expert_group(s)}}};
+  const auto split_over = [&](std::int64_t group) { return Replicated{{}, gpus / group, group}; };
+  std::array<Replicated, 2> weights{split_over(s.tensor_parallel), split_over(expert_group(s))};
   for (std::size_t i = 0; i < stage.size(); ++i) {
-    weights[0].held.add(pass.blocks[i].dense, stage[i]);
-    weights[s.expert_parallel > s.tensor_parallel ? 1 : 0].held.add(pass.blocks[i].experts, stage[i]);
+    weights[0].held.add(step.blocks[i]->dense, stage[i]);
+    weights[s.expert_parallel > s.tensor_parallel ? 1 : 0].held.add(step.blocks[i]->experts, stage[i]);
   }
-  if (s.pipeline_parallel == 1) weights[0].held.add(pass.tied, -1);
+  if (s.pipeline_parallel == 1) weights[0].held.add(step.tied, -1);
   return weights;
 }
 

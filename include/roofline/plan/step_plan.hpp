@@ -8,56 +8,79 @@
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-/// The ops of a step, in order. Those that several kinds of layer have are listed once.
+/// The ops of the slowest stage: each block's forward pass, what is recomputed, the backward pass and the update.
 ROOFLINE_LAZY class OpLister {
  public:
-  OpLister(const PlanSetup& setup, const ForwardPass& pass, const Step<>& step) : setup_(setup) {
-    const Scenario& s = setup.scenario;
-    const auto runs = [&](std::size_t block) { return real(s.accumulate) * (*step.stage)[block]; };
-    for (const bool is_again : {false, true}) {
-      for (std::size_t i = 0; i < pass.blocks.size(); ++i) {
-        if (i == 0 || !pass.is_layer(i - 1) || !pass.is_layer(i)) next_ = ops.size();
-        for (const BlockOp& op : pass.blocks[i].forward) {
-          if (!is_again) add(op, "", runs(i));
-          if (is_again && pass.is_layer(i)) add(op, ", again", runs(i) * op.redo.share(s.recompute));
-        }
-      }
+  OpLister(const PlanSetup& setup, const PricedMicroStep<>& micro_step, const Step<>& step) : setup_(setup) {
+    const Recompute policy = setup.scenario.recompute;
+    std::vector<ListedBlock> blocks;
+    std::size_t rows = step.step_ops.size();
+    for (std::size_t i = 0; i < micro_step.priced.size(); ++i) {
+      const PricedBlock<>& priced = micro_step.priced[i];
+      if ((*step.stage)[i] == 0) continue;
+      blocks.push_back(
+          {priced, real(setup.scenario.accumulate) * (*step.stage)[i], std::vector<std::size_t>(priced.times.size())});
+      rows += priced.times.size() + priced.block->upkeep[policy].repeated.size();
     }
-    for (std::size_t i = pass.blocks.size(); i-- > 0;) {
-      if (!pass.is_layer(i + 1) || !pass.is_layer(i)) next_ = ops.size();
-      const std::vector<BlockOp>& backward = pass.blocks[i].backward;
-      std::for_each(backward.rbegin(), backward.rend(), [&](const BlockOp& op) { add(op, ", backward", runs(i)); });
+    ops.reserve(rows);
+    for (ListedBlock& each : blocks) {
+      for (std::size_t i = 0; i < each.priced.block->first_backward; ++i) add(each, i, each.priced.times[i]);
     }
-    next_ = ops.size();
-    for (const BlockOp& op : step.step_ops) add(op, "", 1);
+    for (auto each = blocks.rbegin(); each != blocks.rend(); ++each) {
+      const Block& block = *each->priced.block;
+      for (const std::size_t i : block.upkeep[policy].repeated)
+        add(*each, i, each->priced.time_again(i, policy)).listed.name += ", again";
+      for (std::size_t i = block.first_backward; i < block.ops.size(); ++i) add(*each, i, each->priced.times[i]);
+    }
+    for (const auto& [op, time] : step.step_ops) add(op, op.listed.count, time);
+    if (setup.scenario.engine) join_like_ops();
   }
 
   std::vector<PlannedOp> ops;
 
  private:
-  /// A new op goes after the one before it in its own block.
-  void add(const BlockOp& op, std::string_view suffix, double runs) {
-    const double count = runs * op.count;
-    if (count == 0) return;
-    std::string name = std::string(op.name).append(suffix);
-    auto place = std::find_if(ops.begin(), ops.end(), [&](const PlannedOp& each) {
-      return each.listed.name == name && each.listed.op == op.op;
-    });
-    if (place == ops.end()) {
-      ListedOp listed{op.op, std::move(name), 0, conditions_for(setup_.scenario, op)};
-      const Placement placement = *place_op(setup_.device, wiring_for(setup_, op.rank_stride), op.op, Cache::cold);
-      place =
-          ops.insert(ops.begin() + static_cast<std::ptrdiff_t>(next_), {std::move(listed), placement, op.prediction});
-      ++next_;
-    } else if (op.use != TimeUse::casts_and_copies) {
-      next_ = static_cast<std::size_t>(place - ops.begin()) + 1;
+  struct ListedBlock {
+    const PricedBlock<>& priced;
+    double runs;
+    std::vector<std::size_t> rows;  ///< where each of its ops was last listed
+  };
+
+  PlannedOp& add(const BlockOp& op, double count, Seconds each) {
+    const Wiring wiring = op.sort == Sort::collective ? wiring_for(setup_, op.rank_stride) : Wiring();
+    if (!op.placement) op.placement = *place_op(setup_.device, wiring, op.listed.op, Cache::cold);
+    PlannedOp& row = ops.emplace_back(PlannedOp{op.listed, *op.placement, op.prediction, count * each, {}, wiring});
+    row.listed.count = count;
+    return row;
+  }
+
+  PlannedOp& add(ListedBlock& block, std::size_t index, Seconds each) {
+    const BlockOp& op = block.priced.block->ops[index];
+    PlannedOp& row = add(op, block.runs * block.priced.runs_of(index), each);
+    row.inputs = op.inputs;
+    for (std::size_t& input : row.inputs) input = block.rows[input];
+    block.rows[index] = ops.size() - 1;
+    return row;
+  }
+
+  /// An engine fuses in its own way, so its ops need no edges, and those that are alike are listed once.
+  void join_like_ops() {
+    std::vector<PlannedOp> joined;
+    for (PlannedOp& row : ops) {
+      row.inputs.clear();
+      const auto like = std::find_if(joined.begin(), joined.end(), [&](const PlannedOp& other) {
+        return other.listed.name == row.listed.name && other.listed.op == row.listed.op;
+      });
+      if (like == joined.end()) {
+        joined.push_back(std::move(row));
+      } else {
+        like->listed.count += row.listed.count;
+        like->time += row.time;
+      }
     }
-    place->listed.count += count;
-    place->time += count * op.time;
+    ops = std::move(joined);
   }
 
   const PlanSetup& setup_;
-  std::size_t next_ = 0;
 };
 
 /// A profile's range is that of its held-out runs, unless the ops' own ranges add up to more.
@@ -87,7 +110,7 @@ ROOFLINE_LAZY void add_range_and_rates(Plan& p, const PlanSetup& setup) {
   p.mfu = p.model_flops / (gpu_time * peak(as_rated(device), p.scenario.dtype));
 }
 
-ROOFLINE_LAZY Result<Plan> plan_from(const PlanSetup& setup, const PricedPass<>& priced,
+ROOFLINE_LAZY Result<Plan> plan_from(const PlanSetup& setup, const PricedMicroStep<>& priced,
                                      const std::vector<Stage>& stages) {
   const Device& device = setup.device;
   const Scenario& s = setup.scenario;
@@ -98,16 +121,16 @@ ROOFLINE_LAZY Result<Plan> plan_from(const PlanSetup& setup, const PricedPass<>&
   const double micro_steps = real(s.accumulate) * real(replicas(s));
   for (const Stage& stage : stages) {
     for (std::size_t i = 0; i < stage.size(); ++i) {
-      const Block& block = priced.pass.blocks[i];
+      const Block& block = *priced.blocks[i];
       p.parameters += stage[i] * block.parameters;
       p.model_flops += micro_steps * stage[i] * block.flops;
       p.model_flops_unmasked += micro_steps * stage[i] * block.unmasked_flops;
     }
   }
   p.tokens = micro_steps * real(s.batch) * (s.phase == Phase::decode ? 1 : real(s.seq));
-  p.memory = memory_of(setup, priced.pass, stages);
+  p.memory = memory_of(setup, priced, stages);
   p.fits = p.memory.total() <= device.dram.size;
-  p.ops = OpLister(setup, priced.pass, step).ops;
+  p.ops = std::move(OpLister(setup, priced, step).ops);
   p.breakdown = step.load.time;
   p.time = step.load.total();
   add_range_and_rates(p, setup);
@@ -116,7 +139,7 @@ ROOFLINE_LAZY Result<Plan> plan_from(const PlanSetup& setup, const PricedPass<>&
 }
 
 ROOFLINE_LAZY Result<Plan> plan_of(const PlanSetup& setup) {
-  return plan_from(setup, priced_pass(setup, batch_of(setup.scenario)), stages_of(setup));
+  return plan_from(setup, priced_micro_step(setup, batch_of(setup.scenario)), stages_of(setup));
 }
 
 }  // namespace detail

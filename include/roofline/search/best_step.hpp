@@ -57,7 +57,7 @@ ROOFLINE_LAZY class StepSearch {
   /// Those that lower the peak may be what lets a small step fit.
   void start_from_lean_fusions(const Evaluation<>& given) {
     const GraphHints<> finder(graph_, given.flow, hardware_, options_);
-    std::vector<Hint> fusions = best_disjoint(finder.fusions());
+    std::vector<Hint> fusions = finder.joinings().best();
     try_alone(fusions, graph_, hardware_);
     Hinted<> start;
     std::vector<const Hint*> lean;
@@ -98,8 +98,7 @@ ROOFLINE_LAZY class StepSearch {
 };
 
 ROOFLINE_LAZY Result<StepPlan> best_step_plan(const Device& device, const Graph& graph, const StepOptions& options) {
-  constexpr Bytes unknown_memory(1e30);
-  const Bytes budget = options.budget.value_or(device.dram.size > Bytes() ? device.dram.size : unknown_memory);
+  const Bytes budget = options.budget.value_or(device.dram.size > Bytes() ? device.dram.size : unlimited_memory);
   if (!is_amount(budget.value())) return fail(ErrorCode::bad_input, "budget", amount_range);
   HintOptions for_hints{options.predict};
   for_hints.may_change_results = options.may_change_results;

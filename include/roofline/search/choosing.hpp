@@ -6,7 +6,7 @@
 #include <roofline/graph/choice.hpp>
 #include <roofline/graph/links.hpp>
 #include <roofline/graph/predictor.hpp>
-#include <roofline/search/knapsack.hpp>
+#include <roofline/search/fitting.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
@@ -23,8 +23,7 @@ ROOFLINE_LAZY Bytes parameters_of(const Op& valid_op) {
 ROOFLINE_LAZY Bytes least_memory(const std::vector<ListedOp>& ops) {
   const bool trains =
       std::any_of(ops.begin(), ops.end(), [](const ListedOp& listed) { return is_backward(listed.op); });
-  Bytes resident;
-  Bytes largest;
+  Graph graph;
   for (const ListedOp& listed : ops) {
     const Tensors t = tensors_of(listed.op);
     const bool has_weights = t.sort == Sort::product || t.sort == Sort::convolution || t.sort == Sort::experts;
@@ -34,10 +33,12 @@ ROOFLINE_LAZY Bytes least_memory(const std::vector<ListedOp>& ops) {
                       : !is_backward(listed.op) ? parameters_of(listed.op)
                       : has_weights             ? t.other_outputs
                                                 : Bytes();
-    resident += (trains ? listed.count : 1) * own;
-    largest = std::max(largest, footprint(listed.op) - std::min(own, t.weights + t.other_outputs));
+    graph.resident({}, (trains ? listed.count : 1) * own);
+    // What a recomputing node writes is no result of the step, and so is freed at once.
+    graph.nodes.push_back(marker({}, Graph::Pass::recompute, 0));
+    graph.add_result({}, footprint(listed.op) - std::min(own, t.weights + t.other_outputs));
   }
-  return resident + largest;
+  return HeldMemory<>(flow_of(graph)).peak();
 }
 
 ROOFLINE_LAZY Result<DeviceChoice> run_on(const std::vector<Device>& devices, std::size_t index,
@@ -108,36 +109,55 @@ ROOFLINE_LAZY Result<ActivationChoice> cheapest_treatment(const Device& device, 
   return choice;
 }
 
+/// A step in which each activation is made on its own and then used on its own. Tensor i is activation i. Between the
+/// passes it briefly holds `filler` too, so that its peak is there, at all that is kept and the filler.
+ROOFLINE_LAZY Graph step_of_activations(const std::vector<Activation>& activations, const std::vector<Seconds>& times,
+                                        Bytes filler) {
+  Graph step;
+  const auto add = [&](Graph::Pass pass) -> Graph::Node& { return step.nodes.emplace_back(marker({}, pass, 0)); };
+  for (Id i = 0; i < activations.size(); ++i) {
+    step.input({}, activations[i].size);
+    if (activations[i].producers.empty()) continue;
+    add(Graph::Pass::forward).writes = {i};
+    step.nodes.back().listed.conditions.measured = times[i];
+  }
+  const Id between = step.input({}, filler);
+  add(Graph::Pass::backward).writes = {between};
+  add(Graph::Pass::backward).reads = {between};
+  for (Id i = 0; i < activations.size(); ++i) add(Graph::Pass::backward).reads = {i};
+  return step;
+}
+
 ROOFLINE_LAZY Result<Recomputation> cheapest_recomputation(const Device& device,
                                                            const std::vector<Activation>& activations, Bytes budget,
                                                            const PredictOptions& options) {
-  const Predictor predictor(device, options);
-  std::vector<KnapsackItem> items;
-  std::vector<std::size_t> positions;
-  Recomputation result;
+  std::vector<Seconds> times;
   Bytes fixed;
-  for (std::size_t i = 0; i < activations.size(); ++i) {
-    const Activation& activation = activations[i];
-    const Result<Seconds> time = time_to_recompute(predictor, activation);
-    if (!time) return fail(time.error().code, "activation ", static_cast<std::int64_t>(i), ": ", time.error().message);
-    result.kept += activation.size;
-    if (activation.producers.empty() || activation.size == Bytes()) {
-      fixed += activation.size;
-    } else {
-      items.push_back({activation.size.value(), time->value()});
-      positions.push_back(i);
-    }
+  Bytes largest;
+  for (const Activation& activation : activations) {
+    const Result<Seconds> time = time_to_recompute(Predictor(device, options), activation);
+    if (!time)
+      return fail(time.error().code, "activation ", static_cast<std::int64_t>(times.size()), ": ",
+                  time.error().message);
+    times.push_back(*time);
+    largest = std::max(largest, activation.size);
+    if (activation.producers.empty()) fixed += activation.size;
   }
   if (!(budget >= fixed))
     return fail(ErrorCode::unsupported, "the budget is below the ", nearest_integer(fixed.value()),
                 " bytes that cannot be recomputed");
-
-  const std::vector<bool> chosen = Knapsack(items, (result.kept - budget).value()).solve();
-  for (std::size_t i = 0; i < items.size(); ++i) {
-    if (!chosen[i]) continue;
-    result.recompute.push_back(positions[i]);
-    result.kept -= Bytes(items[i].size);
-    result.time += Seconds(items[i].cost);
+  const Graph step = step_of_activations(activations, times, largest);
+  const Result<MemoryPlan> plan =
+      plan_for_budget(device, step, std::min(budget + largest, unlimited_memory), {options, false});
+  if (!plan) return plan.error();
+  Recomputation result;
+  for (std::size_t i = 0; i < activations.size(); ++i) {
+    if (plan->treatments[i] == Treatment::keep) {
+      result.kept += activations[i].size;
+      continue;
+    }
+    result.recompute.push_back(i);
+    result.time += times[i];
   }
   return result;
 }

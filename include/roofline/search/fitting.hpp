@@ -9,6 +9,9 @@
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
+/// Stands for a memory whose size is not known.
+inline constexpr Bytes unlimited_memory(1e30);
+
 /// A step with its treatments, as the evaluator confirmed it.
 ROOFLINE_LAZY struct Fitting {
   Treatments treatments;

@@ -43,7 +43,6 @@ ROOFLINE_LAZY Result<Partition> partition_for(Placements<>& placements, const Pl
 
 ROOFLINE_LAZY Result<Partition> best_partition(const std::vector<Device>& devices, const Graph& graph,
                                                const PartitionOptions& options) {
-  constexpr Bytes unknown_memory(1e30);
   if (devices.empty() || options.micro_batches < 1)
     return fail(ErrorCode::bad_input, "at least one device and one micro-batch are needed");
   Result<Unrolled<>> checked = unrolled(graph);
@@ -57,7 +56,7 @@ ROOFLINE_LAZY Result<Partition> best_partition(const std::vector<Device>& device
   std::vector<Bytes> capacities;
   capacities.reserve(devices.size());
   for (const Device& device : devices)
-    capacities.push_back(device.dram.size > Bytes() ? device.dram.size : unknown_memory);
+    capacities.push_back(device.dram.size > Bytes() ? device.dram.size : unlimited_memory);
 
   Placements<> placements(std::move(runs.graph), hardware, *std::move(times), std::move(capacities));
   PlacementSearch<>(placements).run(options.may_recompute);

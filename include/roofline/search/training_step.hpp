@@ -43,6 +43,8 @@ ROOFLINE_LAZY class TrainingStep {
         values(of_graph.tensors.size()),
         copy_rate(detail::copy_rate(of_hardware.links.device(0), nullptr)),
         kernel_times_(of_graph.nodes.size()) {
+    parts.reserve(graph.nodes.size());
+    first_parts.reserve(graph.nodes.size() + 1);
     for (Id kernel = 0; kernel < graph.nodes.size(); ++kernel) {
       first_parts.push_back(parts.size());
       if (graph.nodes[kernel].pass == Graph::Pass::forward) {
@@ -93,6 +95,7 @@ ROOFLINE_LAZY class TrainingStep {
  private:
   void add_part(Id kernel, const Graph::Node& node) {
     Part part{&node, kernel};
+    part.reads.reserve(node.reads.size());
     for (const Id tensor : node.reads)
       values[part.reads.emplace_back(value_of(graph, tensor))].readers.push_back(parts.size());
     const Graph::Node& whole = graph.nodes[kernel];

@@ -44,6 +44,7 @@ class Recording:
             results += tuple(w for w in written_by(op, args, kwargs) if not returned >= set(self.storages.ids_of(w)))
         call = self._described(op, args, kwargs, results)
         call.recomputed = self.scopes.is_recomputing()
+        call.backward = torch._C._current_autograd_node() is not None
         self._calls.append((call, self.storages.take_growth()))
 
     def add_kernel(self, kernel: Kernel, result: Any, views: list[torch.Tensor]) -> None:
@@ -53,6 +54,7 @@ class Recording:
         if results[0].grad_fn is None:
             return
         pattern = self._described(kernel.backward_name, (results[0], *kernel.backward_arguments), {}, ())
+        pattern.backward = True
         backward = _BackwardCall(pattern, self)
         self._hooks.append(results[0].grad_fn.register_prehook(backward.note_incoming))
         self._hooks += [view.grad_fn.register_prehook(backward.note_outgoing) for view in views if view.grad_fn]

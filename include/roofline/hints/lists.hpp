@@ -1,12 +1,31 @@
 #pragma once
 
-// A list has no edges, so its fusions rest on a guess.
+// A list of ops as a graph. Where the list does not give its edges, they are guessed.
 
-#include <roofline/hints/fusion.hpp>
-#include <roofline/hints/packing.hpp>
+#include <roofline/graph/building.hpp>
+#include <roofline/hints/joining.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
+
+/// Appends a valid op that reads the results of these earlier rows. Each row writes the tensor at its own position.
+ROOFLINE_LAZY void append_row(Graph& graph, const ListedOp& listed, const std::vector<Id>& inputs) {
+  Graph::Node node{listed, inputs, {graph.tensors.size()}};
+  node.operands.assign(inputs.size(), "other");  // a list has no slices or views
+  const bool is_forward = !is_backward(listed.op) && listed.name.find("backward") == std::string::npos;
+  if (!is_forward) node.pass = Graph::Pass::backward;
+  Graph::Tensor result{listed.name, result_bytes(listed.op)};
+  if (is_torch_stream(listed)) {  // it writes the bytes that it does not read
+    result.size = work(listed.op)->bytes[Level::dram];
+    for (const Id input : inputs)
+      result.size -= graph.tensors[input].size < result.size ? graph.tensors[input].size : Bytes();
+    if (inputs.empty()) result.size = result.size / 2;
+  } else if (is_forward) {
+    result = tensor_for(ports_of(listed.op).result, listed.name);
+  }
+  graph.tensors.push_back(std::move(result));
+  graph.nodes.push_back(std::move(node));
+}
 
 /// The part that an op plays in a chain.
 enum class ChainRole { none, product, bias, sum, scale, multiply, activation, gated, dropout, norm, softmax, cast };
@@ -92,7 +111,7 @@ ROOFLINE_LAZY Graph guessed_graph(const PricedList<>& list, Chains chains) {
 /// The best fusions that share no op, in a list.
 ROOFLINE_LAZY std::vector<Hint> fusions(const PricedList<>& list, Chains chains = Chains::usual) {
   const Graph graph = guessed_graph(list, chains);
-  std::vector<Hint> found = best_disjoint(FusionFinder<>(graph, Edges<>(graph), list).candidates());
+  std::vector<Hint> found = joinings_in(graph, Edges<>(graph), list).best();
   for (Hint& hint : found) {
     hint.is_guess = true;
     hint.reason = "a guess: if each feeds the next, " + hint.reason;

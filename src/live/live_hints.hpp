@@ -1,0 +1,15 @@
+#pragma once
+
+#include <roofline/hints.hpp>
+
+#include "live/call_graph.hpp"
+
+ROOFLINE_BEGIN_NAMESPACE
+namespace detail {
+
+/// The graph's hints in a PyTorch user's words: what they see, where it is, and the call that cures it. Those of a
+/// model's layers are joined.
+std::vector<Hint> live_hints(const CallGraph& recorded, const Device& device, const HintOptions& options);
+
+}  // namespace detail
+ROOFLINE_END_NAMESPACE
