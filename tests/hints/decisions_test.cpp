@@ -43,7 +43,7 @@ TEST(ChooseTreatment, KeepsWhatFitsAndOtherwiseTakesTheCheaperWay) {
   EXPECT_EQ(treatment({mib(128)}, {}), Treatment::offload);
 }
 
-TEST(ChooseRecomputation, EqualsABruteForceSearch) {
+TEST(LawsOfSearches, TheChoiceOfRecomputationEqualsABruteForce) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 60; ++trial) {
     std::vector<Activation> activations;

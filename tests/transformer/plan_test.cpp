@@ -188,7 +188,7 @@ TEST(SearchLayouts, AllFitAndDoTheSameStep) {
   EXPECT_THAT(*search_layouts(devices::l4, *find_model("llama-3-70b"), {.gpus = 2}), IsEmpty());
 }
 
-TEST(SearchLayouts, SkipsNoSplitThatIsAmongTheFastest) {
+TEST(LawsOfSearches, NoSplitThatIsAmongTheFastestIsSkipped) {
   const Transformer model = *find_model("qwen3-30b-a3b");
   Scenario s{.gpus = 64, .global_batch = 512};
   const std::vector<Plan> fastest = *search_layouts(devices::h100_sxm, model, s);
