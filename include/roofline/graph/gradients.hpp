@@ -79,7 +79,8 @@ ROOFLINE_LAZY class Gradients {
     const DType stored = graph_.tensors[gradient].dtype.value_or(work(model.op)->dtype);
     const DType dtype = bits(stored) < 16 ? DType::bf16 : stored;
     const Add add{1, nearest_integer(unpadded(graph_.tensors[gradient]) / size_of(dtype)), dtype};
-    Graph::Node node{{add, graph_.tensors[tensor].name + " gradient sum", model.count}, {whole_[tensor], gradient}};
+    Graph::Node node{{add, graph_.tensors[tensor].name + " gradient sum", model.count}};
+    node.reads = {whole_[tensor], gradient};
     node.listed.conditions.timing = model.conditions.timing;
     const Id larger = graph_.tensors[gradient].size > graph_.tensors[whole_[tensor]].size ? gradient : whole_[tensor];
     node.writes = {declare(graph_, tensor_like(graph_.tensors[larger], graph_.tensors[tensor].name + " gradient"))};

@@ -135,7 +135,8 @@ ROOFLINE_LAZY class BlockBuilder : public GraphBuilder<> {
       Gemm op{rows_of(from), out, cols_of(from)};
       op.dtype = base;
       op.accumulate = addend.has_value();
-      Graph::Node node{{op, std::string(adapters_name)}, {from}};
+      Graph::Node node{{op, std::string(adapters_name)}};
+      node.reads = {from};
       if (addend) read_as(node, "addend", *addend);
       const Id result = run(std::move(node));
       graph.tensors[last().reads.back()].needs_gradient = true;
