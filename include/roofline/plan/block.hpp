@@ -3,6 +3,7 @@
 // A block is a layer, the embedding or the head, as one GPU runs it in one micro-step. Its graph is built once, and is
 // reduced to what a search needs: its kernels, what it saves for the backward pass, and its peak.
 
+#include <memory>
 #include <roofline/graph/update.hpp>
 #include <roofline/hints/patterns.hpp>
 #include <roofline/plan/framework_kernels.hpp>
@@ -21,7 +22,7 @@ struct BlockOp {
   Prediction prediction{};
   Bytes traffic{};
   Sort sort = Sort::other;
-  mutable std::optional<Placement> placement{};  ///< found once the op is first listed
+  mutable std::shared_ptr<const Placement> placement{};  ///< found once the op is first listed
 };
 
 /// A block under one policy of recomputation. The bytes leave out the weights, their gradients and the logits.
@@ -156,6 +157,7 @@ ROOFLINE_LAZY class BlockReducer {
       op.use = use_of(op.listed);
       if (op.use == TimeUse::expert_parallel) op.rank_stride = expert_group(b_.s) / b_.s.expert_parallel;
       if (op.use == TimeUse::context_parallel) op.rank_stride = b_.s.tensor_parallel;
+      op.inputs.reserve(graph_.nodes[id].reads.size());
       add_inputs(id, op.inputs);
       if (graph_.nodes[id].pass == Graph::Pass::forward) block.first_backward = block.ops.size();
     }

@@ -91,7 +91,10 @@ ROOFLINE_LAZY class LayoutSearch {
   [[nodiscard]] std::vector<Plan> plans() const {
     std::vector<Plan> fastest;
     fastest.reserve(found_.size());
-    for (const auto& [time, scenario] : found_) fastest.push_back(plan_of(subject_.setup(scenario)).value());
+    for (const auto& [time, layout] : found_) {
+      const PlanSetup setup = subject_.setup(layout.scenario);
+      fastest.push_back(plan_from(setup, *layout.priced, stages_of(setup)).value());
+    }
     return fastest;
   }
 
@@ -101,12 +104,13 @@ ROOFLINE_LAZY class LayoutSearch {
   struct Timed {
     Scenario scenario;
     Seconds time;
+    std::shared_ptr<const PricedMicroStep<>> priced;
   };
 
   /// A micro-step is priced only once something fits with it.
   struct CachedStep {
     MicroStep unpriced;
-    std::optional<PricedMicroStep<>> priced;
+    std::shared_ptr<const PricedMicroStep<>> priced;
   };
 
   /// Every small micro-batch is tried. A larger one must leave a pipeline only a few micro-steps for each stage.
@@ -182,10 +186,10 @@ ROOFLINE_LAZY class LayoutSearch {
       if ((held_.recompute || s.phase != Phase::train) && recompute != given_.recompute) continue;
       s.recompute = recompute;
       if (memory_of(setup_, cached.unpriced, stages).total() > setup_.device.dram.size) continue;
-      if (!cached.priced) cached.priced = priced_micro_step(setup_, batch_of(s));
+      if (!cached.priced) cached.priced = std::make_shared<PricedMicroStep<>>(priced_micro_step(setup_, batch_of(s)));
       const Step step(setup_, *cached.priced, stages);
       if (step.error && !error) error = step.error;
-      if (!step.error && (!best || step.load.total() < best->time)) best = Timed{s, step.load.total()};
+      if (!step.error && (!best || step.load.total() < best->time)) best = Timed{s, step.load.total(), cached.priced};
       return true;
     }
     return false;
@@ -208,7 +212,7 @@ ROOFLINE_LAZY class LayoutSearch {
       if (s.phase == Phase::train && best && best->scenario.batch != batch) ++slower;
       if (!has_fitted || slower == 2) break;
     }
-    if (best) found_.emplace(best->time, best->scenario);
+    if (best) found_.emplace(best->time, *best);
     if (found_.size() > most_) found_.erase(std::prev(found_.end()));
   }
 
@@ -221,7 +225,7 @@ ROOFLINE_LAZY class LayoutSearch {
   Seconds least_time_;                              ///< of the present split
   std::map<std::int64_t, CachedStep> micro_steps_;  ///< of the present split, by batch
   std::map<std::pair<std::int64_t, std::int64_t>, std::vector<Stage>> stages_;
-  std::multimap<Seconds, Scenario> found_;
+  std::multimap<Seconds, Timed> found_;
 };
 
 /// The step that a search keeps. A `global_batch` need not suit the layout that the scenario's defaults give.

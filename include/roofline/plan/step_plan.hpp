@@ -47,7 +47,8 @@ ROOFLINE_LAZY class OpLister {
 
   PlannedOp& add(const BlockOp& op, double count, Seconds each) {
     const Wiring wiring = op.sort == Sort::collective ? wiring_for(setup_, op.rank_stride) : Wiring();
-    if (!op.placement) op.placement = *place_op(setup_.device, wiring, op.listed.op, Cache::cold);
+    if (!op.placement)
+      op.placement = std::make_shared<Placement>(*place_op(setup_.device, wiring, op.listed.op, Cache::cold));
     PlannedOp& row = ops.emplace_back(PlannedOp{op.listed, *op.placement, op.prediction, count * each, {}, wiring});
     row.listed.count = count;
     return row;
