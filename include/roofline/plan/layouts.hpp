@@ -92,8 +92,9 @@ ROOFLINE_LAZY class LayoutSearch {
     std::vector<Plan> fastest;
     fastest.reserve(found_.size());
     for (const auto& [time, layout] : found_) {
-      const PlanSetup setup = subject_.setup(layout.scenario);
-      fastest.push_back(plan_from(setup, *layout.priced, stages_of(setup)).value());
+      const Scenario& s = layout.scenario;
+      const std::vector<Stage>& stages = stages_.at({s.pipeline_parallel, s.virtual_stages});
+      fastest.push_back(plan_from(subject_.setup(s), *layout.priced, stages).value());
     }
     return fastest;
   }

@@ -52,7 +52,6 @@ ROOFLINE_LAZY Result<std::vector<Plan>> layouts_that_fit(const Device& device, c
     if (!s) return s.error();
     if (s->phase == Phase::serve) return serving_layouts(subject, *s, held_settings(scenario), scenario.gpus == 0);
     const LayoutSearch search(subject, *s, held_settings(scenario), sequences_to_search(*s), most_layouts);
-    subject.cache = {};  // the plans can use its memory
     std::vector<Plan> plans = search.plans();
     if (plans.empty() && search.error) return *search.error;
     return plans;
