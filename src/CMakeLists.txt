@@ -26,6 +26,11 @@ add_library(roofline_analysis STATIC
   chart/points.cpp
   chart/scene.cpp
   chart/svg.cpp
+  checkpoint/checkpoint_plan.cpp
+  checkpoint/keeping.cpp
+  checkpoint/plan_report.cpp
+  checkpoint/priced_step.cpp
+  checkpoint/selection.cpp
   counters/arithmetic.cpp
   counters/capture_file.cpp
   counters/causes.cpp
@@ -48,6 +53,7 @@ add_library(roofline_analysis STATIC
   live/call_graph.cpp
   live/live_hints.cpp
   live/live_report.cpp
+  live/recorded_graph.cpp
   oplist/csv_ops.cpp
   oplist/json_ops.cpp
   oplist/kinds_report.cpp
@@ -71,11 +77,15 @@ add_library(roofline_analysis STATIC
   table/table_writer.cpp
   table/values.cpp
   table/writer.cpp
+  torch/algorithms.cpp
+  torch/attention_backend.cpp
   torch/attention_rules.cpp
   torch/call_reader.cpp
   torch/collective_calls.cpp
   torch/convolution_rules.cpp
   torch/library_ops.cpp
+  torch/live_calls.cpp
+  torch/one_pass.cpp
   torch/op_table.cpp
   torch/products.cpp
   torch/streams.cpp

@@ -34,6 +34,7 @@ struct TorchCall {
   double live_bytes = 0;                 ///< of all the tensors that are alive just after the call; 0 if unknown
   bool recomputed = false;               ///< a checkpoint runs it again in the backward pass
   bool backward = false;                 ///< autograd runs it
+  bool is_one_pass = false;              ///< its op has the tag `pointwise`, `reduction` or `view_copy`
 };
 
 /// Each call's bound and time on the one device in `options`, totals by module, hints, and the ops that

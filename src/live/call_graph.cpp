@@ -14,8 +14,10 @@ std::vector<Id> CallGraph::tensors_in(const std::vector<TorchArgument>& argument
         const Shape& shape = i < argument.members.size() ? argument.members[i] : argument.shape;
         const Id tensor = graph.input("", Bytes(elements_of(shape) * element_size(argument.type)));
         graph.tensors[tensor].shape = shape.empty() ? Shape{1} : shape;
+        graph.tensors[tensor].dtype = floating_dtype(argument.type);
         if (!is_new) graph.in_place(tensor, latest->second);
         latest->second = tensor;
+        storages.push_back(argument.storages[i]);
       }
       ids.push_back(latest->second);
     }

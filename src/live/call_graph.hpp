@@ -18,6 +18,7 @@ struct CallGraph {
   // Of each node.
   std::vector<const TorchCall*> calls;
   std::vector<MappedOp> mapped;
+  std::vector<std::int64_t> storages;  ///< of each tensor
 
  private:
   std::vector<Id> tensors_in(const std::vector<TorchArgument>& arguments, bool are_written);

@@ -41,13 +41,17 @@ class LiveReport {
                    longest_groups(), unmodelled()},
                   chart()};
     std::ranges::move(hint_sections(hints(), report.chart), std::back_inserter(report.sections));
-    open_with(report, headline(), doubt_text(all_calls_.uncalibrated_share()));
+    open_with(report, headline(), uncounted_.empty() ? doubt_text(all_calls_.uncalibrated_share()) : "");
     return report;
   }
 
  private:
   void add(const TorchCall& call, Graph::Pass pass) {
     const std::optional<MappedOp> mapped = map_live_call({call}, options_.devices.front());
+    if (!mapped || mapped->is_lower_bound()) {
+      uncounted_.insert(call.name);
+      all_calls_.calibrated = false;
+    }
     if (!mapped) {
       ++unmodelled_[call.name].count;
       return;
@@ -57,10 +61,8 @@ class LiveReport {
     Entry& placed = entries_.emplace_back(
         Entry{.name = call.name, .conditions = mapped->conditions, .device = options_.devices.data()});
     placed.set_op(mapped->op, !mapped->is_estimate);
-    with_context(call.name, [&] {
-      placed.set_results(unwrap(place(cluster, mapped->op)),
-                         unwrap(predict(cluster, mapped->op, mapped->conditions, options_.calibration)));
-    });
+    with_context(call.name,
+                 [&] { placed.set_results(unwrap(place(cluster, mapped->op)), predict_call(*mapped, options_)); });
     recorded_.add(call, *mapped, pass);
     all_calls_.add(placed);
     if (mapped->is_estimate) unmodelled_[call.name].add(placed);
@@ -80,6 +82,7 @@ class LiveReport {
   [[nodiscard]] Section summary() const {
     SectionSpec<Total> spec = total_columns({.layout = Layout::summary, .only_for_programs = true}, "device");
     spec.add({"peak_bytes"}, [&](const Total&) { return positive_or_null(peak_bytes_); });
+    spec.add({"lower_bound"}, [&](const Total&) { return !uncounted_.empty(); });
     return spec.filled(std::array{all_calls_});
   }
 
@@ -99,8 +102,10 @@ class LiveReport {
   }
 
   [[nodiscard]] std::string headline() const {
-    return fmt::format("{} ops take {} on {}, without the host's time. Their floor is {}.", all_calls_.count,
-                       ranged_text(all_calls_.predicted, all_calls_.low, all_calls_.high), all_calls_.name,
+    const std::string time = uncounted_.empty() ? ranged_text(all_calls_.predicted, all_calls_.low, all_calls_.high)
+                                                : "at least " + time_text(all_calls_.predicted);
+    return fmt::format("{}{} ops take {} on {}, without the host's time. Their floor is {}.",
+                       lower_bound_text(uncounted_), all_calls_.count, time, all_calls_.name,
                        time_text(all_calls_.floor));
   }
 
@@ -166,6 +171,7 @@ class LiveReport {
   double peak_bytes_ = 0;
   Totals modules_;
   Totals unmodelled_;
+  std::set<std::string> uncounted_;
 
   std::vector<LikeCalls> groups_;
   std::map<std::string, std::size_t> positions_;  ///< of each group, by its identity

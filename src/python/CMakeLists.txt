@@ -8,7 +8,7 @@ if(ROOFLINE_PYTHON_BACKEND)
   set(split_mode BACKEND_MODULE ${ROOFLINE_PYTHON_BACKEND})
 endif()
 nanobind_add_module(_core ${split_mode} NB_SUPPRESS_WARNINGS NOMINSIZE
-                    module.cpp ops.cpp placing.cpp reports.cpp torch_calls.cpp)
+                    checkpoints.cpp graphs.cpp module.cpp ops.cpp placing.cpp reports.cpp torch_calls.cpp)
 target_include_directories(_core PRIVATE ..)
 target_link_libraries(_core PRIVATE roofline::compiled)
 if(ROOFLINE_HAS_CUDA)

@@ -17,6 +17,7 @@
 #include <roofline/report.hpp>
 
 #include "base/failure.hpp"
+#include "schema/kinds.hpp"
 
 namespace roofline::python {
 
@@ -24,6 +25,8 @@ namespace nb = nanobind;
 using namespace nb::literals;
 using detail::unwrap;
 
+void bind_checkpoints(nb::module_& module);
+void bind_graphs(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_placing(nb::module_& module);
 void bind_reports(nb::module_& module);
@@ -32,13 +35,27 @@ void bind_torch_calls(nb::module_& module);
 /// Raises a UserWarning at the caller's line.
 void warn(std::string_view message);
 
+/// As `str(value)`, which raises UnicodeEncodeError, a ValueError, if that has a lone surrogate.
+inline std::string text_of(nb::handle value) {
+  const nb::str text(value);
+  const nb::bytes bytes(text.attr("encode")());
+  return {bytes.c_str(), bytes.size()};
+}
+
+inline DType dtype_from(nb::handle dtype) { return detail::parse_dtype(text_of(dtype)); }
+
+template <class T>
+T attribute(nb::handle object, const char* name) {
+  return nb::cast<T>(object.attr(name));
+}
+
 /// Converts an argument, or says in a sentence what it should have been.
 template <class T>
 T given(nb::handle value, std::string_view name, std::string_view wanted) {
   T result{};
   if (nb::try_cast(value, result)) return result;
   throw nb::type_error(
-      fmt::format("{} must be {}, not {}", name, wanted, Text<80>(nb::repr(value).c_str()).view()).c_str());
+      fmt::format("{} must be {}, not {}", name, wanted, Text<80>(text_of(nb::repr(value))).view()).c_str());
 }
 
 inline constexpr std::string_view an_op = "an op, such as roofline.Gemm(m=8, n=64, k=64)";

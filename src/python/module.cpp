@@ -40,6 +40,8 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own body
   module.attr("version") = std::string_view(roofline::version);
   bind_ops(module);
   bind_placing(module);
+  bind_graphs(module);
   bind_reports(module);
   bind_torch_calls(module);
+  bind_checkpoints(module);
 }

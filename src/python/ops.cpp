@@ -57,7 +57,7 @@ nb::dict fields_of(const Op& op) {
 Op op_from(const Kind& kind, const nb::kwargs& given) {
   detail::OpBuilder op(kind);
   for (const auto& item : given) {
-    const auto name = nb::cast<std::string>(item.first);
+    const auto name = text_of(item.first);
     const KindField* field = kind.field(name);
     if (field == nullptr) {
       const std::string hint = detail::suggestion(name, kind.field_names());
@@ -65,8 +65,9 @@ Op op_from(const Kind& kind, const nb::kwargs& given) {
           fmt::format("{} has no field {}{}", class_name(kind), detail::in_quotes(name), hint).c_str());
     }
     if (item.second.is_none()) continue;
-    const nb::str text(nb::isinstance<nb::tuple>(item.second) ? nb::object(nb::list(item.second)) : item.second);
-    detail::with_context(name, [&] { op.set(*field, text.c_str(), detail::NumberReader(DecimalMark::point)); });
+    const std::string text =
+        text_of(nb::isinstance<nb::tuple>(item.second) ? nb::object(nb::list(item.second)) : item.second);
+    detail::with_context(name, [&] { op.set(*field, text, detail::NumberReader(DecimalMark::point)); });
   }
   return op.finish();
 }

@@ -1,62 +1,20 @@
 // Devices, and what the header-only library says of ops on them. Figures have the names of the JSON keys.
 
-#include <cstring>
 #include <roofline/devices.hpp>
 #include <roofline/fit.hpp>
 #include <roofline/hints.hpp>
-#include <roofline/version.hpp>
 #include <sstream>
 
 #include "base/enums.hpp"
 #include "devices/device_file.hpp"
 #include "fit/calibration_file.hpp"
-#include "python/bindings.hpp"
+#include "python/pickling.hpp"
 #include "schema/condition_fields.hpp"
 #include "schema/kinds.hpp"
 #include "schema/network.hpp"
 
 namespace roofline::python {
 namespace {
-
-/// Binds a class whose repr lists its properties.
-template <class T>
-nb::class_<T> record(nb::module_& module, const char* name, const char* help) {
-  return nb::class_<T>(module, name, help).def("__repr__", [name](nb::handle self) {
-    std::vector<std::string> fields;
-    for (const nb::handle key : self.type().attr("__dict__")) {
-      const nb::object value = self.attr(key);
-      if (nb::str(key).c_str()[0] != '_' && PyCallable_Check(value.ptr()) == 0)
-        fields.push_back(fmt::format("{}={}", nb::str(key).c_str(), nb::repr(value).c_str()));
-    }
-    return fmt::format("{}({})", name, fmt::join(fields, ", "));
-  });
-}
-
-/// A plain struct is pickled as its bytes, behind the version that laid them out.
-template <class T>
-nb::bytes packed(const T& value) {
-  static_assert(std::is_trivially_copyable_v<T>);
-  const std::string bytes = std::string(version).append(reinterpret_cast<const char*>(&value), sizeof(value));
-  return nb::bytes(bytes.data(), bytes.size());
-}
-
-template <class T>
-T unpacked(const nb::bytes& bytes) {
-  if (bytes.size() != version.size() + sizeof(T) || std::string_view(bytes.c_str(), version.size()) != version)
-    detail::refuse("this was pickled by another version of roofline");
-  T value;
-  std::memcpy(static_cast<void*>(&value), bytes.c_str() + version.size(), sizeof(T));
-  return value;
-}
-
-template <class T>
-nb::class_<T> plain_record(nb::module_& module, const char* name, const char* help) {
-  return record<T>(module, name, help)
-      .def("__getstate__", packed<T>)
-      .def("__setstate__", [](T* self, const nb::bytes& state) { new (self) T(unpacked<T>(state)); });
-}
-
-DType dtype_from(nb::handle dtype) { return detail::parse_dtype(nb::str(dtype).c_str()); }
 
 /// A hash of the device and the calibration, for caches of compiled graphs.
 std::size_t fingerprint(const ReportOptions& on) {
@@ -65,7 +23,7 @@ std::size_t fingerprint(const ReportOptions& on) {
 }
 
 void bind_devices(nb::module_& module) {
-  plain_record<Device>(module, "Device", "A GPU or another accelerator. `report_devices` has its whole spec sheet.")
+  record<Device>(module, "Device", "A GPU or another accelerator. `report_devices` has its whole spec sheet.")
       .def_prop_ro("id", [](const Device& d) { return d.id.view(); })
       .def_prop_ro("name", [](const Device& d) { return d.name.view(); })
       .def_ro("sms", &Device::sms)
@@ -130,20 +88,19 @@ Enum choice_from(nb::handle value, std::string_view name) {
 
 void read_kernel_facts(const nb::kwargs& facts, Conditions& conditions) {
   for (const auto& item : facts) {
-    const auto name = nb::cast<std::string>(item.first);
+    const auto name = text_of(item.first);
     const detail::ConditionField* field = detail::condition_field(name);
     if (field == nullptr) throw nb::type_error(fmt::format("unexpected keyword argument '{}'", name).c_str());
-    if (!item.second.is_none())
-      detail::with_context(name, [&] { field->parse(conditions, nb::str(item.second).c_str()); });
+    if (!item.second.is_none()) detail::with_context(name, [&] { field->parse(conditions, text_of(item.second)); });
   }
 }
 
 void bind_results(nb::module_& module) {
-  plain_record<Work>(module, "Work", "What an op asks of any device.")
+  record<Work>(module, "Work", "What an op asks of any device.")
       .def_prop_ro("flops", [](const Work& w) { return w.total_flops().value(); })
       .def_prop_ro("matmul_flops", [](const Work& w) { return w.matmul_flops().value(); })
       .def_prop_ro("bytes", [](const Work& w) { return w.bytes[Level::dram].value(); });
-  plain_record<Placement>(module, "Placement", "An op on a device's roofline.")
+  record<Placement>(module, "Placement", "An op on a device's roofline.")
       .def_prop_ro("bound", [](const Placement& p) { return to_string(p.bound); })
       .def_prop_ro("floor_us", [](const Placement& p) { return in_us(p.floor); })
       .def_prop_ro("flops", [](const Placement& p) { return p.flops.value(); })
@@ -155,7 +112,7 @@ void bind_results(nb::module_& module) {
       .def_prop_ro("achieved_tflops", if_measured([](const Achieved& a) { return in_tflop_per_s(a.flop_rate); }))
       .def_prop_ro("achieved_gb_per_s", if_measured([](const Achieved& a) { return in_gb_per_s(a.bandwidth); }))
       .def_prop_ro("roof_share", if_measured([](const Achieved& a) { return a.roof_share; }));
-  plain_record<Prediction>(module, "Prediction", "The time that a good library kernel takes, with an 80% range.")
+  record<Prediction>(module, "Prediction", "The time that a good library kernel takes, with an 80% range.")
       .def_prop_ro("predicted_us", [](const Prediction& p) { return in_us(p.time); })
       .def_prop_ro("low_us", [](const Prediction& p) { return in_us(p.low); })
       .def_prop_ro("high_us", [](const Prediction& p) { return in_us(p.high); })
@@ -170,14 +127,6 @@ void bind_results(nb::module_& module) {
       .def_prop_ro("chosen_splits", if_tiled(&Tiling::splits))
       .def_prop_ro("chosen_waves", if_tiled(&Tiling::waves));
 }
-
-struct HintFigures {
-  HintKind kind{};
-  Seconds before{}, after{};
-  Bytes memory_before{}, memory_after{};
-  bool calibrated{}, changes_results{}, is_guess{};
-};
-using HintState = std::tuple<nb::bytes, std::vector<std::size_t>, std::string, std::string, std::vector<ListedOp>>;
 
 void bind_lists(nb::module_& module) {
   record<ListedOp>(module, "ListedOp", "An op with its name, how often it runs, and under what conditions.")
@@ -198,16 +147,10 @@ void bind_lists(nb::module_& module) {
       .def_prop_ro(
           "op", [](const ListedOp& l) { return to_python(l.op); }, nb::sig("def op(self, /) -> Op"))
       .def_ro("name", &ListedOp::name)
-      .def_ro("count", &ListedOp::count)
-      .def("__getstate__",
-           [](const ListedOp& l) { return std::tuple(to_python(l.op), l.name, l.count, packed(l.conditions)); })
-      .def("__setstate__", [](ListedOp* self, const std::tuple<Op, std::string, double, nb::bytes>& state) {
-        new (self) ListedOp{std::get<0>(state), std::get<1>(state), std::get<2>(state),
-                            unpacked<Conditions>(std::get<3>(state))};
-      });
+      .def_ro("count", &ListedOp::count);
   record<Hint>(module, "Hint", "A change that is predicted to save time.")
       .def_prop_ro("kind", [](const Hint& h) { return to_string(h.kind); })
-      .def_ro("ops", &Hint::ops, "Positions in the list.")
+      .def_ro("ops", &Hint::ops, "Positions in the list, or nodes of the graph.")
       .def_ro("change", &Hint::change)
       .def_ro("reason", &Hint::reason)
       .def_prop_ro(
@@ -219,29 +162,7 @@ void bind_lists(nb::module_& module) {
       .def_prop_ro("after_bytes", [](const Hint& h) { return h.memory_after.value(); })
       .def_ro("calibrated", &Hint::calibrated)
       .def_ro("changes_results", &Hint::changes_results)
-      .def_ro("guess", &Hint::is_guess)
-      .def("__getstate__",
-           [](const Hint& h) {
-             return HintState(packed(HintFigures{h.kind, h.time_before, h.time_after, h.memory_before, h.memory_after,
-                                                 h.calibrated, h.changes_results, h.is_guess}),
-                              h.ops, h.change, h.reason, h.replacement);
-           })
-      .def("__setstate__", [](Hint* self, const HintState& state) {
-        const auto& [bytes, ops, change, reason, replacement] = state;
-        const auto f = unpacked<HintFigures>(bytes);
-        new (self) Hint{f.kind,
-                        ops,
-                        change,
-                        reason,
-                        replacement,
-                        f.before,
-                        f.after,
-                        f.memory_before,
-                        f.memory_after,
-                        f.calibrated,
-                        f.changes_results,
-                        f.is_guess};
-      });
+      .def_ro("guess", &Hint::is_guess);
 }
 
 }  // namespace
@@ -259,8 +180,9 @@ void bind_placing(nb::module_& module) {
   module.def("predict", [](const ReportOptions& on, const ListedOp& listed) {
     return unwrap(predict(Cluster{on.devices.at(0), on.wiring}, listed.op, listed.conditions, on.calibration));
   });
-  module.def("hints", [](const ReportOptions& on, const std::vector<ListedOp>& ops, bool keep_intermediates) {
-    return unwrap(hints(on.devices.at(0), ops, {{on.wiring, on.calibration}, keep_intermediates}));
+  module.def("hints", [](const ReportOptions& on, const std::vector<ListedOp>& ops, bool keep_intermediates,
+                         const std::optional<std::vector<std::string>>& kernels) {
+    return unwrap(hints(on.devices.at(0), ops, {{on.wiring, on.calibration}, keep_intermediates, false, kernels}));
   });
 }
 

@@ -1,7 +1,6 @@
 // Reads the shapes and dtypes of PyTorch's calls through their Python attributes, so that libtorch is not linked.
 
-#include <roofline/decisions.hpp>
-
+#include "live/recorded_graph.hpp"
 #include "python/bindings.hpp"
 #include "torch/torch_op.hpp"
 
@@ -22,7 +21,7 @@ class ArgumentReader {
     if (std::optional<TorchArgument> tensor = noted_tensor(given)) return std::move(*tensor);
     const nb::object value = behind_node(given);
     if (is_a(value, tensor_type_)) return {sizes_of(value.attr(shape_)), strides_of(value), {}, type_of(value)};
-    if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value)) return {.value = text_of(value)};
+    if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value)) return {.value = number_text(value)};
     TorchArgument list;
     std::vector<std::string> numbers;
     for (const nb::handle each : value) {
@@ -31,7 +30,7 @@ class ArgumentReader {
         list.members.push_back(sizes_of(member.attr(shape_)));
         if (list.type.empty()) list.type = type_of(member);
       } else {
-        numbers.push_back(text_of(member));
+        numbers.push_back(number_text(member));
       }
     }
     if (list.members.empty()) list.value = fmt::format("[{}]", fmt::join(numbers, ", "));
@@ -90,7 +89,7 @@ class ArgumentReader {
     return nb::cast<std::string>(dtypes_[tensor.attr(dtype_)]);
   }
 
-  [[nodiscard]] std::string text_of(nb::handle value) const {
+  [[nodiscard]] std::string number_text(nb::handle value) const {
     if (value.is_none()) return "";
     if (nb::isinstance<nb::int_>(value) || nb::isinstance<nb::float_>(value)) return nb::str(value).c_str();
     const nb::object number = resolve_(value);
@@ -115,17 +114,22 @@ class ArgumentReader {
 class Schema {
  public:
   Schema(ArgumentReader reader, std::string name, const std::vector<std::pair<nb::str, nb::object>>& arguments,
-         bool is_view)
-      : reader_(std::move(reader)), name_(std::move(name)), is_free_(is_view || detail::launches_nothing(name_)) {
+         bool is_view, bool is_one_pass)
+      : reader_(std::move(reader)),
+        name_(std::move(name)),
+        is_free_(is_view || detail::launches_nothing(name_)),
+        is_one_pass_(is_one_pass) {
     for (const auto& [key, value] : arguments) defaults_.emplace_back(key, reader_.read(value));
   }
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool is_free() const { return is_free_; }
+  [[nodiscard]] bool is_one_pass() const { return is_one_pass_; }
 
   [[nodiscard]] TorchCall call(const nb::tuple& args, const nb::dict& kwargs, nb::handle result, bool tf32,
                                std::string module) const {
     TorchCall call{name_, {}, reader_.read_results(result), std::move(module), tf32};
+    call.is_one_pass = is_one_pass_;
     call.arguments.reserve(std::max(args.size(), defaults_.size()));
     for (const nb::handle value : args) call.arguments.push_back(reader_.read(value));
     for (std::size_t i = args.size(); i < defaults_.size(); ++i) {
@@ -139,6 +143,7 @@ class Schema {
   ArgumentReader reader_;
   std::string name_;
   bool is_free_;
+  bool is_one_pass_;
   std::vector<std::pair<nb::str, TorchArgument>> defaults_;
 };
 
@@ -158,6 +163,43 @@ void set_storages(std::vector<TorchArgument>& tensors, const StorageIds& ids) {
 
 void add_ranks(TorchCall& call, std::int64_t ranks) {
   if (ranks > 0) call.arguments.push_back({.type = "ranks", .value = std::to_string(ranks)});
+}
+
+/// A collective may be priced for another size of its message.
+double predicted_us(const Schema& schema, const ReportOptions& on, const nb::tuple& args, const nb::dict& kwargs,
+                    nb::handle node, const nb::callable& may_use_tf32, std::int64_t ranks,
+                    std::optional<std::int64_t> message_bytes) {
+  if (schema.is_free()) return 0.0;
+  TorchCall call = schema.call(args, kwargs, node, false, "");
+  const bool may_be_product = call.arguments.size() > 1 && call.arguments[1].type == "float";
+  call.tf32 = may_be_product && nb::cast<bool>(may_use_tf32(call.name));  // it is slow to ask
+  add_ranks(call, ranks);
+  detail::MappedOp mapped = detail::least_cost_of({std::move(call)}, on.devices.at(0));
+  if (message_bytes) {
+    mapped.op = detail::visit_op(mapped.op, [&](auto op) -> Op {
+      if constexpr (detail::is_collective<decltype(op)>) op.message_bytes = std::max<std::int64_t>(*message_bytes, 1);
+      return op;
+    });
+  }
+  return in_us(detail::predict_call(mapped, on).time);
+}
+
+std::string_view knowledge_text(const Schema& schema) {
+  constexpr std::array names{"launches nothing", "formula", "one pass", "unknown"};
+  return names.at(
+      schema.is_free() ? 0 : static_cast<std::size_t>(detail::knowledge_of(schema.name(), schema.is_one_pass())));
+}
+
+Graph graph_of_calls(const ReportOptions& on, const std::vector<TorchCall>& calls, const nb::list& storages) {
+  std::vector<detail::RecordedStorage> known;
+  for (const nb::handle storage : storages) {
+    const Bytes size(attribute<double>(storage, "size"));
+    known.push_back({.size = size,
+                     .is_from_outside = size > Bytes() && storage.attr("made_by").is_none(),
+                     .resident_name = attribute<std::optional<std::string>>(storage, "resident_name"),
+                     .gradient = attribute<std::optional<std::int64_t>>(storage, "gradient")});
+  }
+  return detail::recorded_graph(calls, known, on);
 }
 
 void bind_call(nb::module_& module) {
@@ -185,38 +227,21 @@ void bind_torch_calls(nb::module_& module) {
   nb::class_<ArgumentReader>(module, "ArgumentReader").def(nb::init<nb::object, nb::object, nb::dict, nb::callable>());
   bind_call(module);
   nb::class_<Schema>(module, "Schema")
-      .def(nb::init<ArgumentReader, std::string, const std::vector<std::pair<nb::str, nb::object>>&, bool>())
+      .def(nb::init<ArgumentReader, std::string, const std::vector<std::pair<nb::str, nb::object>>&, bool, bool>())
+      .def_prop_ro("knowledge", knowledge_text)
       .def_prop_ro("name", &Schema::name)
       .def_prop_ro("is_free", &Schema::is_free)
       .def("call", &Schema::call, "args"_a, "kwargs"_a, "result"_a.none(), "tf32"_a, "module"_a)
-      .def("predicted_us",
-           [](const Schema& schema, const ReportOptions& on, const nb::tuple& args, const nb::dict& kwargs,
-              nb::handle node, const nb::callable& may_use_tf32, std::int64_t ranks) {
-             if (schema.is_free()) return 0.0;
-             TorchCall call = schema.call(args, kwargs, node, false, "");
-             const bool may_be_product = call.arguments.size() > 1 && call.arguments[1].type == "float";
-             call.tf32 = may_be_product && nb::cast<bool>(may_use_tf32(call.name));  // it is slow to ask
-             add_ranks(call, ranks);
-             const Op op = detail::least_cost_of({std::move(call)}, on.devices.at(0));
-             const Device& device = on.devices.at(0);
-             return in_us(unwrap(ranks > 0 ? predict(Cluster{device, on.wiring}, op, {}, on.calibration)
-                                           : predict(device, op, {}, on.calibration))
-                              .time);
-           });
+      .def("predicted_us", predicted_us);
+  module.def("fuses_attention", [](const ReportOptions& on, const TorchCall& call) {
+    return detail::attention_backend({call}, on.devices.at(0)).has_value();
+  });
+  module.def("graph_of_calls", graph_of_calls);
   module.def("report_torch_calls", [](const ReportOptions& on, const std::vector<TorchCall>& calls) {
     return unwrap(report_torch_calls(calls, on));
   });
   module.def("matmul_us_at_peak", [](const ReportOptions& on, const std::vector<TorchCall>& calls) {
     return in_us(detail::matmul_time_at_peak(calls, on.devices.at(0)));
-  });
-  module.def("choose_recomputation", [](const ReportOptions& on,
-                                        const std::vector<std::pair<TorchCall, double>>& results, double budget) {
-    std::vector<Activation> activations;
-    activations.reserve(results.size());
-    for (const auto& [call, bytes] : results)
-      activations.push_back({Bytes(bytes), {detail::least_cost_of({call}, on.devices.at(0))}});
-    return unwrap(choose_recomputation(on.devices.at(0), activations, Bytes(budget), {on.wiring, on.calibration}))
-        .recompute;
   });
 }
 

@@ -67,6 +67,19 @@ double element_size(std::string_view type) {
   return found != sizes.end() ? found->second : 0;
 }
 
+std::string_view real_type(std::string_view type) {
+  const std::size_t start = type.find("complex<");
+  return start == std::string_view::npos || !type.ends_with('>') ? type
+                                                                 : type.substr(start + 8, type.size() - start - 9);
+}
+
+std::optional<DType> floating_dtype(std::string_view type) {
+  if (type == "double") return DType::fp64;
+  if (type == "float") return DType::fp32;
+  if (type == "c10::Half") return DType::fp16;
+  return type == "c10::BFloat16" ? std::optional(DType::bf16) : std::nullopt;
+}
+
 const TorchArgument& CallReader::operator[](std::size_t i) const {
   static const TorchArgument absent;
   return i < op.arguments.size() ? op.arguments[i] : absent;
@@ -110,6 +123,15 @@ double CallReader::result_bytes() const {
     double elements = result.members.empty() ? elements_of(result.shape) : 0;
     for (const Shape& member : result.members) elements += elements_of(member);
     bytes += elements * element_size(result.type);
+  }
+  return bytes;
+}
+
+double CallReader::listed_bytes() {
+  double bytes = result_bytes();
+  for (std::size_t i = 0; i < op.arguments.size(); ++i) {
+    const bool has_members = !op.results.empty() && !op.arguments[i].members.empty();
+    bytes += has_members ? list_elements(i) * element_bytes(i) : stored_bytes(i);
   }
   return bytes;
 }

@@ -15,6 +15,10 @@ Shape broadcast(const Shape& a, const Shape& b);
 
 /// Of a type as the profiler names it; 0 for what is no tensor's.
 double element_size(std::string_view type);
+/// That of a complex type's parts, or else the type itself.
+std::string_view real_type(std::string_view type);
+/// Nothing for an integer or a complex type.
+std::optional<DType> floating_dtype(std::string_view type);
 
 /// The arguments of one call, as the rules read them. It notes whether a rule had to assume something.
 class CallReader {
@@ -40,6 +44,8 @@ class CallReader {
 
   /// Of all the results; 0 in a trace.
   [[nodiscard]] double result_bytes() const;
+  /// Of those and of all the arguments.
+  double listed_bytes();
 
   /// Integer types take the floating type of their size.
   DType dtype(std::size_t i);
@@ -59,6 +65,8 @@ class CallReader {
   bool has_aligned_rows = false;
   OperandLayout layout = OperandLayout::usual;
   std::string_view lacks;
+  std::optional<SerialKernels> serial;
+  bool is_untimed = false;
 
  private:
   std::string_view type_of(std::size_t i);

@@ -6,8 +6,6 @@
 #include <map>
 #include <set>
 
-#include <roofline/plan/profile.hpp>
-
 #include "base/failure.hpp"
 #include "base/strings.hpp"
 #include "torch/rules.hpp"
@@ -37,7 +35,7 @@ void add_products(Table& table) {
       {"_scaled_grouped_mm_v2", grouped_matmul(8, 10)},
 
       {"_cudnn_rnn _cudnn_rnn_backward", recurrent(0)},
-      {"lstm gru rnn_relu rnn_tanh", recurrent(0)},
+      {"lstm gru rnn_relu rnn_tanh", recurrent(0, 3)},
       {"lstm_backward gru_backward rnn_relu_backward rnn_tanh_backward", recurrent(1, 4)},
 
       // stride, padding, dilation, output padding, transposed
@@ -125,7 +123,8 @@ void add_row_ops(Table& table) {
       {"cudnn_batch_norm_backward miopen_batch_norm_backward", batch_norm_at(absent, true)},
       {"sum mean prod amax amin max min argmax argmin all any var std var_mean std_mean logsumexp nansum norm "
        "linalg_vector_norm", reduction},
-      {"max_pool2d_with_indices max_pool3d_with_indices avg_pool2d avg_pool3d _adaptive_avg_pool2d adaptive_max_pool2d",
+      {"max_pool2d_with_indices max_pool3d_with_indices avg_pool2d avg_pool3d _adaptive_avg_pool2d adaptive_max_pool2d "
+       "_adaptive_avg_pool3d adaptive_max_pool3d",
        pool},
   });
 }
@@ -159,8 +158,14 @@ void add_data_movers(Table& table) {
       {"clone contiguous flip roll tril triu cumsum cumprod native_group_norm batch_norm_elemt", moves({0}, {0})},
       {"native_group_norm_backward batch_norm_backward_elemt", moves({0, 1}, {0})},
       {"elu_backward", moves({0, 5}, {0})},
-      {"upsample_nearest2d upsample_bilinear2d upsample_bicubic2d upsample_nearest2d_backward "
-       "upsample_bilinear2d_backward upsample_bicubic2d_backward", resample},
+      {"upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d _upsample_nearest_exact2d "
+       "_upsample_nearest_exact3d upsample_linear1d upsample_bilinear2d upsample_trilinear3d upsample_bicubic2d "
+       "_upsample_bilinear2d_aa _upsample_bicubic2d_aa", resample},
+      {"upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward "
+       "_upsample_nearest_exact1d_backward _upsample_nearest_exact2d_backward _upsample_nearest_exact3d_backward "
+       "upsample_linear1d_backward upsample_bilinear2d_backward upsample_trilinear3d_backward "
+       "upsample_bicubic2d_backward _upsample_bilinear2d_aa_backward _upsample_bicubic2d_aa_backward", resample},
+      {"grid_sampler_2d grid_sampler_3d grid_sampler_2d_backward grid_sampler_3d_backward", sample_grid},
       {"batch_norm_stats", moves({0}, {})},
       {"batch_norm_backward_reduce", moves({0, 1}, {})},
       {"native_dropout _fused_dropout", [](CallReader& c) { return streaming(2 * c.full_bytes(0) + c.elements(0)); }},
@@ -169,10 +174,13 @@ void add_data_movers(Table& table) {
        "randint rand_like randn_like randint_like", makes({})},
       {"_to_copy prims::convert_element_type repeat constant_pad_nd slice_backward select_backward reflection_pad1d "
        "reflection_pad2d replication_pad1d replication_pad2d", makes({0})},
-      {"slice_scatter select_scatter index", makes({}, 2)},
-      {"index_put", put_at_index},
+      {"slice_scatter select_scatter index _unsafe_index take", makes({}, 2)},
+      {"index_put _index_put_impl _unsafe_index_put put", put_at_index},
       {"max_pool2d_with_indices_backward max_pool3d_with_indices_backward", moves({0, 7}, {1})},
-      {"avg_pool2d_backward avg_pool3d_backward _adaptive_avg_pool2d_backward", moves({0}, {1})},
+      {"adaptive_max_pool2d_backward adaptive_max_pool3d_backward", moves({0, 2}, {1})},
+      {"fractional_max_pool2d_backward fractional_max_pool3d_backward", moves({0, 4}, {1})},
+      {"avg_pool2d_backward avg_pool3d_backward _adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward "
+       "adaptive_avg_pool3d_backward", moves({0}, {1})},
       {"nll_loss_forward nll_loss2d_forward", indexed(1, 1, 1)},
       {"nll_loss_backward nll_loss2d_backward", moves({2}, {1})},
 
@@ -183,30 +191,34 @@ void add_data_movers(Table& table) {
       {"gather scatter", indexed(2, 2, 2)},
       {"scatter_add scatter_reduce", indexed(2, 3, 2)},
       {"index_copy", indexed(2, 2, 3)},
-      {"index_add", indexed(2, 3, 3)},
+      {"index_add index_reduce", indexed(2, 3, 3)},
 
       {"_fused_adam _fused_adamw", adam},
-      {"_foreach _fused_sgd _amp_foreach_non_finite_check_and_unscale", for_each},
+      {"_foreach _fused_sgd _fused_adagrad _amp_foreach_non_finite_check_and_unscale", for_each},
   });
 }
 // clang-format on
 
+/// An ATen op's name without its namespace, and without the mark of its in-place form.
+std::string_view key_of(std::string_view name) {
+  if (name.starts_with("aten::")) name.remove_prefix(6);
+  if (name.ends_with('_')) name.remove_suffix(1);
+  return name.starts_with("_foreach_") ? "_foreach" : name;
+}
+
 const Rule* rule_for(std::string_view name) {
   static const Table table = [] {
     Table all_rules;
-    for (const auto add : {add_products, add_attention, add_row_ops, add_elementwise_ops, add_data_movers})
+    for (const auto add :
+         {add_products, add_attention, add_row_ops, add_elementwise_ops, add_data_movers, add_algorithms})
       add(all_rules);
     return all_rules;
   }();
-  if (name.starts_with("aten::")) {
-    name.remove_prefix(6);
-  } else if (const Rule* rule = library_rule(name)) {
-    return rule;
-  } else if (name.find("::") == std::string_view::npos) {
-    return nullptr;
+  if (!name.starts_with("aten::")) {
+    const Rule* rule = library_rule(name);
+    if (rule != nullptr || name.find("::") == std::string_view::npos) return rule;
   }
-  if (name.ends_with('_')) name.remove_suffix(1);
-  const auto found = table.find(name.starts_with("_foreach_") ? "_foreach" : name);
+  const auto found = table.find(key_of(name));
   return found != table.end() ? &found->second : nullptr;
 }
 
@@ -218,8 +230,7 @@ bool defies_estimate(std::string_view name) {
 }
 
 std::optional<MappedOp> estimate_of(CallReader& call) {
-  double bytes = call.result_bytes();
-  for (std::size_t i = 0; i < call.op.arguments.size(); ++i) bytes += call.stored_bytes(i);
+  const double bytes = call.listed_bytes();
   if (bytes == 0 || !is_amount(bytes) || defies_estimate(call.op.name)) return {};
   return MappedOp{streaming(bytes), false, true};
 }
@@ -236,51 +247,61 @@ Conditions conditions_of(const CallReader& call, const Op& op) {
   return conditions;
 }
 
-}  // namespace
-
-std::optional<MappedOp> map_torch_op(const TorchOp& op) {
-  if (op.arguments.empty()) return {};
+std::optional<MappedOp> map_by_rule(const TorchOp& op) {
   CallReader call(op);
   const Rule* rule = rule_for(op.name);
-  if (rule == nullptr) return estimate_of(call);
+  if (rule == nullptr && !op.is_one_pass && !is_listed_as_one_pass(key_of(op.name))) return estimate_of(call);
   try {
-    const Op mapped = (*rule)(call);
-    if (work(mapped))
-      return MappedOp{mapped, call.inferred, false, call.has_aligned_rows, conditions_of(call, mapped), call.lacks};
+    const Op mapped = rule != nullptr ? (*rule)(call) : one_pass(call);
+    if (work(mapped) && (!call.serial || work(call.serial->each))) {
+      return MappedOp{.op = mapped,
+                      .inferred = call.inferred,
+                      .has_aligned_rows = call.has_aligned_rows,
+                      .conditions = conditions_of(call, mapped),
+                      .lacks = call.lacks,
+                      .serial = call.serial,
+                      .is_untimed = call.is_untimed};
+    }
   } catch (const NotRecorded&) {  // it falls back to an estimate
   }
   return estimate_of(call);
 }
 
-std::optional<MappedOp> map_live_call(TorchOp op, const Device& device) {
-  op.tf32 = op.tf32 && computes_in(device, DType::tf32);
-  if (!is_communication(op.name)) {
-    std::optional<MappedOp> mapped = map_torch_op(op);
-    if (mapped && op.name.starts_with("aten::scaled_dot_product_attention"))
-      mapped->conditions.library = pytorch_attention(device);
-    return mapped;
+/// Counts the same call on real numbers. A complex product is four real ones, and other arithmetic at least two.
+std::optional<MappedOp> map_complex_op(const TorchOp& op) {
+  TorchOp on_reals = op;
+  for (std::vector<TorchArgument>* tensors : {&on_reals.arguments, &on_reals.results}) {
+    for (TorchArgument& tensor : *tensors) tensor.type = std::string(real_type(tensor.type));
   }
-  // A collective's bytes alone say nothing of its time on the links.
-  const std::optional<Op> collective = live_collective(op);
-  return collective && work(*collective) ? std::optional(MappedOp{*collective}) : std::nullopt;
+  std::optional<MappedOp> mapped = map_by_rule(on_reals);
+  if (!mapped) return {};
+  const double real_bytes = CallReader(on_reals).listed_bytes();
+  const double widening = real_bytes > 0 ? CallReader(op).listed_bytes() / real_bytes : 2;
+  const Work parts = *work(mapped->op);
+  const bool is_product = parts.matmul_flops() > Flops();
+  const SerialKernels serial = mapped->serial.value_or(SerialKernels{mapped->op});
+  if (is_product || mapped->serial) {
+    mapped->serial = {serial.each, (is_product ? 4 : widening) * serial.count};
+    mapped->is_untimed = true;
+  }
+  mapped->op = Custom{is_product ? 4 * parts.matmul_flops().value() : 2 * parts.total_flops().value(),
+                      widening * parts.bytes[Level::dram].value(), is_product, parts.dtype};
+  return work(mapped->op) ? mapped : std::nullopt;
 }
 
-Op least_cost_of(const TorchOp& op, const Device& device) {
-  if (const std::optional<MappedOp> mapped = map_live_call(op, device)) return mapped->op;
-  const CallReader call(op);
-  const double bytes = std::clamp(call.result_bytes(), 1.0, real(max_size));
-  if (!is_communication(op.name)) return streaming(2 * bytes);
-  return AllGather{2, static_cast<std::int64_t>(bytes)};
+}  // namespace
+
+std::optional<MappedOp> map_torch_op(const TorchOp& op) {
+  if (op.arguments.empty()) return {};
+  const auto has_complex_type = [](const TorchArgument& tensor) { return real_type(tensor.type) != tensor.type; };
+  const bool is_complex = std::ranges::any_of(op.arguments, has_complex_type) && !op.name.starts_with("aten::_fft_");
+  return is_complex ? map_complex_op(op) : map_by_rule(op);
 }
 
-Seconds matmul_time_at_peak(const std::vector<TorchCall>& calls, const Device& device) {
-  const Device rated = as_rated(device);
-  Seconds time;
-  for (const TorchCall& call : calls) {
-    const Work done = unwrap(work(least_cost_of({call}, device)));
-    if (done.matmul_flops() > Flops()) time += done.matmul_flops() / peak(rated, done.dtype);
-  }
-  return time;
+Knowledge knowledge_of(std::string_view name, bool is_tagged) {
+  if (launches_nothing(name)) return Knowledge::launches_nothing;
+  if (rule_for(name) != nullptr) return Knowledge::formula;
+  return is_tagged || is_listed_as_one_pass(key_of(name)) ? Knowledge::one_pass : Knowledge::unknown;
 }
 
 bool launches_nothing(std::string_view name) {
@@ -289,10 +310,10 @@ bool launches_nothing(std::string_view name) {
         "view _unsafe_view _reshape_alias alias detach t transpose permute expand squeeze unsqueeze slice select split "
         "split_with_sizes unsafe_split unsafe_split_with_sizes unbind unfold diagonal as_strided view_as_real "
         "view_as_complex _conj _neg_view lift_fresh lift_fresh_copy empty empty_like empty_strided empty_permuted "
-        "new_empty "
-        "new_empty_strided resize resize_as set record_stream _local_scalar_dense is_same_size is_pinned sym_size "
+        "new_empty new_empty_strided resize resize_as set record_stream _local_scalar_dense is_same_size is_pinned "
+        "sym_size "
         "sym_stride sym_numel sym_storage_offset _assert_async _assert_tensor_metadata "
-        "_has_compatible_shallow_copy_type",
+        "_has_compatible_shallow_copy_type _efficientzerotensor _lazy_clone lift",
         ' ');
     return std::set(list.begin(), list.end());
   }();

@@ -152,7 +152,8 @@ Op sparse_matmul(CallReader& call) {
 }
 
 /// Each token meets each weight matrix of each layer and direction once. The backward pass takes two products for each,
-/// but for the gradient of an input that needs none.
+/// but for the gradient of an input that needs none. Each step's product with the state waits for the one before, while
+/// the directions run side by side and each layer one step behind the last.
 Rule recurrent(std::size_t input, std::size_t needs_input_gradient) {
   return [=](CallReader& call) -> Op {
     const bool backward = call.op.name.ends_with("_backward");
@@ -162,8 +163,17 @@ Rule recurrent(std::size_t input, std::size_t needs_input_gradient) {
     if (matrices.empty()) throw NotRecorded();
     double per_token = 0;
     for (const Shape& matrix : matrices) per_token += (backward ? 2 : 1) * elements_of(matrix);
-    if (call.number(needs_input_gradient) == 0)
+    if (backward && call.number(needs_input_gradient) == 0)
       per_token -= real(call.number(needs_input_gradient + 1).value_or(1)) * elements_of(matrices.front());
+    if (const std::optional<std::int64_t> steps = call.number(needs_input_gradient + 2);
+        steps > 0 && matrices.size() > 1) {
+      const Gemm on_state{.m = std::max<std::int64_t>(rows_of(tokens) / *steps, 1),
+                          .n = matrices[1][0],
+                          .k = matrices[1][1],
+                          .dtype = call.product_dtype(input)};
+      call.serial = {on_state, real(*steps + call.number(needs_input_gradient + 3).value_or(1) - 1)};
+      call.is_untimed = true;
+    }
     const double read = call.full_bytes(input) + call.list_elements(input + 1) * call.element_bytes(input);
     const double gradient = input > 0 ? call.stored_bytes(0) : 0;
     return Custom{2 * real(rows_of(tokens)) * per_token, read + gradient + call.result_bytes(), true,

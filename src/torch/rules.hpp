@@ -33,7 +33,7 @@ Op int4_matmul(CallReader& call);
 Op int8_matmul(CallReader& call);
 Op sparse_matmul(CallReader& call);
 Rule grouped_matmul(std::size_t offsets, std::size_t out_dtype);
-/// The list of weights follows the input, and the count of directions follows the flag.
+/// The list of weights follows the input. The flag is followed by the counts of directions, steps and layers.
 Rule recurrent(std::size_t input, std::size_t needs_input_gradient = absent);
 
 // attention_rules.cpp
@@ -70,6 +70,16 @@ Rule convolution(ConvArguments position);
 Op convolution_backward(CallReader& call);
 Op old_convolution_backward(CallReader& call);
 
+// algorithms.cpp
+
+void add_algorithms(Table& table);
+
+// one_pass.cpp
+
+/// The name lacks "aten::".
+bool is_listed_as_one_pass(std::string_view name);
+Op one_pass(CallReader& call);
+
 // library_ops.cpp
 
 /// The rule for an op of a library other than PyTorch, or of an Inductor template; null if there is none.
@@ -84,6 +94,7 @@ Op reduction(CallReader& call);
 Op batch_norm(CallReader& call, std::size_t training, bool backward);
 Op pool(CallReader& call);
 Op resample(CallReader& call);
+Op sample_grid(CallReader& call);
 Op softmax(CallReader& call);
 Op concatenate(CallReader& call);
 Op for_each(CallReader& call);

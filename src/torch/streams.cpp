@@ -44,8 +44,7 @@ Rule elementwise(std::size_t operands, bool gives_bool) {
                                                     : widest;
     const bool has_one_type =
         std::ranges::all_of(tensors, [&](std::size_t i) { return call.element_bytes(i) == written; });
-    const bool is_floating = mentions(call[tensors[0]].type, {"float", "Half", "BFloat16", "double"}) &&
-                             !mentions(call[tensors[0]].type, {"complex"});
+    const bool is_floating = mentions(call[tensors[0]].type, {"float", "Half", "BFloat16", "double"});
     if (!has_one_type || !is_floating || tensors.size() > 2 || count == 0)
       return streaming(read + count * written, count);
     const bool is_sum = mentions(call.op.name, {"::add", "sub"});
@@ -97,8 +96,12 @@ Op pool(CallReader& call) {
   if (!call.inferred)
     outputs = is_adaptive ? real(input[0]) * real(input[1]) * elements_of(*steps)
                           : std::floor(call.elements(0) / elements_of(*steps));
+  if (!call.op.results.empty()) outputs = elements_of(call.op.results.front().shape);
   const double index_bytes = mentions(call.op.name, {"max"}) ? 8 : 0;
-  return streaming(call.stored_bytes(0) + outputs * (call.element_bytes(0) + index_bytes), call.elements(0));
+  const Shape window = is_adaptive ? Shape() : call.numbers(1).value_or(Shape());
+  const double axes = window.size() != 1 ? 1 : mentions(call.op.name, {"3d"}) ? 3 : 2;  // one size serves all
+  const double compared = std::max(call.elements(0), outputs * std::pow(elements_of(window), axes));
+  return streaming(call.stored_bytes(0) + outputs * (call.element_bytes(0) + index_bytes), compared);
 }
 
 /// Forward, the output's spatial sizes follow the input. Backward, the input's whole shape follows those.
@@ -108,7 +111,23 @@ Op resample(CallReader& call) {
   const std::optional<Shape> sizes = call.numbers(is_backward_op ? 2 : 1);
   if (!sizes) throw NotRecorded();
   const double written = elements_of(*sizes) * (is_backward_op ? 1 : real(given[0]) * real(given[1]));
-  return streaming(call.stored_bytes(0) + written * call.element_bytes(0));
+  const double points = is_backward_op ? call.elements(0) : written;
+  const double along_an_axis = mentions(call.op.name, {"cubic"}) ? 4 : mentions(call.op.name, {"linear"}) ? 2 : 0;
+  const double neighbours = std::pow(along_an_axis, real(std::ssize(given) - 2));
+  return streaming(call.stored_bytes(0) + written * call.element_bytes(0), 2 * neighbours * points);
+}
+
+/// The mode is 0 for linear, 1 for nearest and 2 for cubic. It reads no more of the input than its points touch.
+Op sample_grid(CallReader& call) {
+  if (call.op.results.empty()) throw NotRecorded();
+  const std::size_t input = call.op.name.ends_with("_backward") ? 1 : 0;
+  const Shape& sampled = input == 1 ? call.shape(0, 3) : call.op.results.front().shape;
+  const std::int64_t mode = call.number_or(input + 2, 0);
+  const double along_an_axis = mode == 2 ? 4 : mode == 0 ? 2 : 1;
+  const double touched = elements_of(sampled) * std::pow(along_an_axis, real(std::ssize(call.shape(input, 3)) - 2));
+  const double untouched = std::max(call.stored_elements(input) - touched, 0.0);
+  call.is_untimed = true;
+  return streaming(call.listed_bytes() - untouched * call.element_bytes(input), (input == 1 ? 4 : 2) * touched);
 }
 
 /// With `half_to_float` it writes fp32, and its backward op then reads that and writes the input's dtype.

@@ -3,7 +3,9 @@
 // From PyTorch's ops to ours. One table, in op_table.cpp, serves every source of them.
 
 #include <optional>
+#include <roofline/predict/prediction.hpp>
 #include <roofline/pytorch.hpp>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,13 +21,23 @@ struct TorchOp : TorchCall {
   std::vector<TorchArgument> parent_arguments{};  ///< see `needs_parent` and `needs_forward`
 };
 
+/// Kernels that wait for each other, as the steps of a recurrence and the passes of a sort do.
+struct SerialKernels {
+  Op each;
+  double count = 1;
+};
+
 struct MappedOp {
   Op op;
   bool inferred = false;
   bool is_estimate = false;  ///< only the bytes of its listed tensors
   bool has_aligned_rows = false;
-  Conditions conditions{};   ///< what the strides show
-  std::string_view lacks{};  ///< if not empty, the op is only the least that the call can have done
+  Conditions conditions{};                ///< what the strides show
+  std::string_view lacks{};               ///< if not empty, the op is only the least that the call can have done
+  std::optional<SerialKernels> serial{};  ///< the op takes no less time than these
+  bool is_untimed = false;                ///< no timings of such a kernel stand behind its prediction
+
+  [[nodiscard]] bool is_lower_bound() const { return is_estimate || !lacks.empty(); }
 };
 
 /// A valid op; nothing if the arguments do not tell its work.
@@ -34,9 +46,22 @@ std::optional<MappedOp> map_torch_op(const TorchOp& op);
 /// The same for a call of a running program, which uses TF32 only if the device has it.
 std::optional<MappedOp> map_live_call(TorchOp op, const Device& device);
 
+/// The kernel that a call of scaled_dot_product_attention runs; nothing if it is written out as products. After its
+/// arguments may come a list of whether the flash, the memory-efficient and the cuDNN kernel are allowed.
+std::optional<KernelLibrary> attention_backend(const TorchOp& op, const Device& device);
+
 /// For choices that need a price for every call. Without a formula, an op reads as much as it writes, and a collective
 /// gathers its result from two ranks.
-Op least_cost_of(const TorchOp& op, const Device& device);
+MappedOp least_cost_of(const TorchOp& op, const Device& device);
+
+Prediction predict_call(const MappedOp& mapped, const ReportOptions& on);
+
+/// The sentence that opens a total with such ops, or nothing.
+std::string lower_bound_text(const std::set<std::string>& uncounted);
+
+/// What is known of the op of this name. `is_tagged` is as `TorchCall::is_one_pass`.
+enum class Knowledge { launches_nothing, formula, one_pass, unknown };
+Knowledge knowledge_of(std::string_view name, bool is_tagged);
 
 /// The time of the matrix products alone, each at the datasheet's dense peak for its dtype. It is the numerator of MFU.
 Seconds matmul_time_at_peak(const std::vector<TorchCall>& calls, const Device& device);

@@ -31,7 +31,7 @@ function(check_layers root pattern)
 endfunction()
 
 check_layers(${SOURCE}/src "^#include \"([^/\"]*).*"
-  base schema table chart entries "devices oplist torch transformer counters" "trace fit" live "c cli python")
+  base schema table chart entries "devices oplist torch transformer counters" "trace fit" "checkpoint live" "c cli python")
 
 check_layers(${SOURCE}/include/roofline "^#include <roofline/([^/>]*).*"
   "detail roofline.h" "enum.hpp extent.hpp text.hpp units.hpp value.hpp version.hpp"

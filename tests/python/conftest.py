@@ -4,6 +4,9 @@ import pathlib
 import subprocess
 
 import pytest
+import torch
+
+torch.set_num_threads(1)  # its threads spin while they wait for a core, and other tests run beside these
 
 
 @pytest.fixture

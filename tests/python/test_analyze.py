@@ -124,13 +124,11 @@ def test_experts_count_each_row_and_the_weights_that_it_can_reach(rows):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_what_shapes_do_not_describe_is_listed_or_doubted():
+def test_what_shapes_do_not_describe_is_listed():
     jagged = torch.nested.nested_tensor([torch.randn(3, 8), torch.randn(5, 8)], layout=torch.jagged)
     for function, args in [(torch.mm, (torch.eye(8).to_sparse(), torch.randn(8, 8))), (nn.Linear(8, 8), (jagged,))]:
         report = analyze(function, args, device=H100)
         assert (report.matmul_flops, len(report.unmodelled)) == (0, 1)
-    with pytest.warns(UserWarning, match="recurrent"):
-        analyze(nn.LSTM(8, 8), torch.randn(4, 2, 8), device=H100)
 
 
 def test_a_compiled_model_counts_as_its_eager_form():

@@ -8,6 +8,7 @@ from test_analyze import H100, names
 from torch import nn
 from torch._higher_order_ops import map as map_rows
 from torch._higher_order_ops import scan, while_loop
+from torch._inductor.fx_passes import overlap_scheduling
 from torch.distributed.tensor import DTensor, Replicate, Shard, init_device_mesh
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
@@ -50,7 +51,6 @@ def test_control_flow_counts_what_runs():
     assert flops(branch, w.clone().requires_grad_(), True, backward=True) == 3 * product
 
 
-@pytest.mark.filterwarnings("ignore:a recurrent layer")
 @pytest.mark.parametrize("backward", [False, True])
 @pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU, nn.RNN])
 def test_recurrent_layers_count_the_products_of_their_unrolled_form(kind, backward):
@@ -65,7 +65,6 @@ def test_recurrent_layers_count_the_products_of_their_unrolled_form(kind, backwa
     assert flops(layer, x, state, backward=backward) == counter.get_total_flops() > 0
 
 
-@pytest.mark.filterwarnings("ignore:a recurrent layer")
 def test_packed_sequences_count_their_own_tokens():
     packed = nn.utils.rnn.pack_sequence([torch.randn(7, 12), torch.randn(2, 12)])
     assert flops(lambda: nn.LSTM(12, 32)(packed)) == 2 * 9 * 4 * 32 * (12 + 32)
@@ -73,11 +72,6 @@ def test_packed_sequences_count_their_own_tokens():
 
 def test_a_sum_of_products_counts_each():
     assert flops(torch.addbmm, torch.randn(5, 11), torch.randn(3, 5, 7), torch.randn(3, 7, 11)) == 2 * 3 * 5 * 7 * 11
-
-
-def test_autocast_over_meta_tensors_is_warned_of():
-    with torch.autocast("cpu", torch.bfloat16), pytest.warns(UserWarning, match="autocast does not reach meta"):
-        analyze(nn.Linear(8, 8, device="meta"), torch.empty(4, 8, device="meta"), device=H100)
 
 
 @pytest.fixture
@@ -152,3 +146,29 @@ def test_an_op_without_a_formula_costs_at_least_its_result():
     )
     (take,) = (node for node in graph.graph.nodes if node.op == "call_function")
     assert RuntimeEstimator(H100)(take) > 1000 * (4 << 26) / 3.35e12
+
+
+def test_inductors_overlap_scheduler_takes_the_estimators_times(group):
+    def step(shard, x):
+        collectives = torch.ops._c10d_functional
+        product = x @ x
+        return collectives.wait_tensor(collectives.all_gather_into_tensor(shard, 4, group.group_name)) + product
+
+    graph = make_fx(step, tracing_mode="fake")(torch.empty(1024, 4096), torch.empty(4096, 4096))
+    nodes, estimator = {node.name: node for node in graph.graph.nodes}, RuntimeEstimator(H100)
+    times = overlap_scheduling.gather_node_runtime_estimations(graph, estimator)
+
+    def gather_ms(size):
+        return roofline.predict(H100, roofline.AllGather(ranks=4, message_bytes=size, dtype="fp32")).predicted_us / 1000
+
+    product = roofline.predict(H100, roofline.Gemm(m=4096, n=4096, k=4096, dtype="fp32"), layout="NN")
+    gather = nodes["all_gather_into_tensor"]
+    assert (times[nodes["mm"]], times[gather]) == pytest.approx((product.predicted_us / 1000, gather_ms(64 << 20)))
+    assert overlap_scheduling.estimate_collective_time(gather, 4096, estimator) == pytest.approx(gather_ms(4096))
+
+    settings = {"custom_runtime_estimation": estimator, "compute_estimator": "analytical"}
+    with torch._inductor.config.patch({f"aten_distributed_optimizations.{key}": settings[key] for key in settings}):
+        order = [
+            node.name for node in overlap_scheduling.schedule_overlap_bucketing_from_inductor_configs(graph).graph.nodes
+        ]
+    assert order.index("all_gather_into_tensor") < order.index("mm") < order.index("wait_tensor")

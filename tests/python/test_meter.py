@@ -50,3 +50,20 @@ def test_only_the_first_step_that_succeeds_is_recorded():
                 raise KeyError
     assert is_watched == [True, True, False, False]
     assert [step.matmul_flops for step in meter.steps] == [2 * 4**3]
+
+
+@pytest.mark.parametrize("form", ["module", "compiled", "function"])
+def test_a_step_with_other_shapes_has_its_own_work_or_no_figure(form):
+    layer = nn.Linear(16, 16, bias=False)
+    model = (lambda x: x @ layer.weight) if form == "function" else layer
+    model = torch.compile(lambda x: layer(x), backend="eager", fullgraph=True) if form == "compiled" else model
+    unaided, told = Meter("h100-sxm"), Meter("h100-sxm")
+    for rows in (4096, 8, 4096, 8):
+        for context in (unaided, told(rows)):
+            with context:
+                model(torch.ones(rows, 16))
+    large, small = (2 * rows * 16 * 16 for rows in (4096, 8))
+    assert [step.matmul_flops for step in unaided.steps] == [None, large, None]
+    assert (unaided.steps[0].mfu, unaided.steps[0].measured_us > 0) == (None, True)
+    assert [step.matmul_flops for step in told.steps] == [large, small]
+    assert not layer._forward_hooks

@@ -1,5 +1,6 @@
 """Both hooks, end to end through PyTorch's own machinery."""
 
+import functools
 import gc
 import pickle
 import weakref
@@ -150,3 +151,22 @@ def test_a_policy_can_be_made_inside_the_autocast_of_its_run():
     with torch.autocast("cpu"):
         expected = model(x)
     torch.testing.assert_close(gradients(model, found), gradients(model, expected), rtol=0, atol=0)
+
+
+def test_a_policy_never_holds_more_than_autograd_and_with_that_much_repeats_nothing():
+    model, x = mlp()
+
+    def held_and_ops(run):
+        with Watch() as forward:
+            output = run()
+        held = forward.alive() - output.nbytes
+        with Watch() as backward:
+            gradients(model, output)
+        return held, backward.ran
+
+    plain, plain_ops = held_and_ops(lambda: model(x))
+    for budget in (plain - 1, plain, 1e12):
+        policy = checkpoint_policy(model, x, device=H100, budget_bytes=budget)
+        held, ops = held_and_ops(functools.partial(checkpoint, model, x, use_reentrant=False, context_fn=policy))
+        assert held <= policy.kept_bytes <= min(budget, plain)
+        assert (ops == plain_ops) == (policy.recomputed == []) == (budget >= plain)

@@ -109,17 +109,22 @@ ROOFLINE_LAZY Result<ActivationChoice> cheapest_treatment(const Device& device, 
   return choice;
 }
 
-/// A step in which each activation is made on its own and then used on its own. Tensor i is activation i. Between the
-/// passes it briefly holds `filler` too, so that its peak is there, at all that is kept and the filler.
-ROOFLINE_LAZY Graph step_of_activations(const std::vector<Activation>& activations, const std::vector<Seconds>& times,
-                                        Bytes filler) {
+/// An activation that is made on its own and then used on its own.
+struct LoneActivation {
+  Bytes size{};
+  std::optional<Seconds> time{};  ///< to make it again, if that can be done
+};
+
+/// Tensor i is activation i. Between the passes the step briefly holds `filler` too, so that its peak is there, at all
+/// that is kept and the filler.
+ROOFLINE_LAZY Graph step_of_activations(const std::vector<LoneActivation>& activations, Bytes filler) {
   Graph step;
   const auto add = [&](Graph::Pass pass) -> Graph::Node& { return step.nodes.emplace_back(marker({}, pass, 0)); };
   for (Id i = 0; i < activations.size(); ++i) {
     step.input({}, activations[i].size);
-    if (activations[i].producers.empty()) continue;
+    if (!activations[i].time) continue;
     add(Graph::Pass::forward).writes = {i};
-    step.nodes.back().listed.conditions.measured = times[i];
+    step.nodes.back().listed.conditions.measured = activations[i].time;
   }
   const Id between = step.input({}, filler);
   add(Graph::Pass::backward).writes = {between};
@@ -128,36 +133,43 @@ ROOFLINE_LAZY Graph step_of_activations(const std::vector<Activation>& activatio
   return step;
 }
 
+/// The fastest treatments that keep no more than `budget`.
+ROOFLINE_LAZY Result<Treatments> treatments_within(const Device& device, const std::vector<LoneActivation>& activations,
+                                                   Bytes budget) {
+  Bytes largest;
+  for (const LoneActivation& activation : activations) largest = std::max(largest, activation.size);
+  const Result<MemoryPlan> plan = plan_for_budget(device, step_of_activations(activations, largest),
+                                                  std::min(budget + largest, unlimited_memory), {{}, false});
+  if (!plan) return plan.error();
+  return plan->treatments;
+}
+
 ROOFLINE_LAZY Result<Recomputation> cheapest_recomputation(const Device& device,
                                                            const std::vector<Activation>& activations, Bytes budget,
                                                            const PredictOptions& options) {
-  std::vector<Seconds> times;
+  std::vector<LoneActivation> priced;
   Bytes fixed;
-  Bytes largest;
   for (const Activation& activation : activations) {
     const Result<Seconds> time = time_to_recompute(Predictor(device, options), activation);
     if (!time)
-      return fail(time.error().code, "activation ", static_cast<std::int64_t>(times.size()), ": ",
+      return fail(time.error().code, "activation ", static_cast<std::int64_t>(priced.size()), ": ",
                   time.error().message);
-    times.push_back(*time);
-    largest = std::max(largest, activation.size);
+    priced.push_back({activation.size, activation.producers.empty() ? std::nullopt : std::optional(*time)});
     if (activation.producers.empty()) fixed += activation.size;
   }
   if (!(budget >= fixed))
     return fail(ErrorCode::unsupported, "the budget is below the ", nearest_integer(fixed.value()),
                 " bytes that cannot be recomputed");
-  const Graph step = step_of_activations(activations, times, largest);
-  const Result<MemoryPlan> plan =
-      plan_for_budget(device, step, std::min(budget + largest, unlimited_memory), {options, false});
-  if (!plan) return plan.error();
+  const Result<Treatments> treatments = treatments_within(device, priced, budget);
+  if (!treatments) return treatments.error();
   Recomputation result;
   for (std::size_t i = 0; i < activations.size(); ++i) {
-    if (plan->treatments[i] == Treatment::keep) {
+    if ((*treatments)[i] == Treatment::keep) {
       result.kept += activations[i].size;
       continue;
     }
     result.recompute.push_back(i);
-    result.time += times[i];
+    result.time += *priced[i].time;
   }
   return result;
 }

@@ -18,6 +18,7 @@ from roofline._commands import (
 from roofline._core import (
     Calibration,
     Device,
+    Graph,
     Hint,
     ListedOp,
     Op,
@@ -26,9 +27,14 @@ from roofline._core import (
     Work,
     catalog,
     query_device,
+    with_backward,
+    with_data_parallel,
+    with_hints,
+    with_weight_update,
     work,
 )
 from roofline._core import version as __version__
+from roofline._graph import best_hints, best_step, fit_in_memory, partition_graph, peak_memory, schedule
 from roofline._placing import find_device, hints, place, predict
 from roofline._report import Record, Report
 from roofline._tables import *  # noqa: F403
@@ -36,6 +42,7 @@ from roofline._tables import *  # noqa: F403
 __all__ = [
     "Calibration",
     "Device",
+    "Graph",
     "Hint",
     "ListedOp",
     "Op",
@@ -45,10 +52,15 @@ __all__ = [
     "Report",
     "Work",
     "__version__",
+    "best_hints",
+    "best_step",
     "catalog",
     "find_device",
+    "fit_in_memory",
     "hints",
     "monitor",
+    "partition_graph",
+    "peak_memory",
     "place",
     "predict",
     "profile",
@@ -59,7 +71,12 @@ __all__ = [
     "report_occupancy",
     "report_ops",
     "report_traces",
+    "schedule",
     "validate",
+    "with_backward",
+    "with_data_parallel",
+    "with_hints",
+    "with_weight_update",
     "work",
 ]
 __all__ += _tables.__all__

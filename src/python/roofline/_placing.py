@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import UnionType
-from typing import TYPE_CHECKING, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, TypeAlias, TypedDict, overload
 
 from roofline import _core
-from roofline._core import Calibration, Device, Hint, ListedOp, Op, Placement, Prediction
+from roofline._core import Calibration, Device, Graph, Hint, ListedOp, Op, Placement, Prediction
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -107,8 +107,36 @@ def predict(
     return _core.predict(report_options([device], options), conditions)
 
 
+@overload
 def hints(
-    device: DeviceLike, ops: Iterable[Op | ListedOp], *, keep_intermediates: bool = False, **options: Unpack[Options]
-) -> list[Hint]:
-    """What to change in ops that run in this order, most time saved first. Training must `keep_intermediates`."""
-    return _core.hints(report_options([device], options), listed(ops), bool(keep_intermediates))
+    device: DeviceLike, ops: Graph, *, kernels: Sequence[str] | None = None, **options: Unpack[Options]
+) -> list[Graph.Action]: ...
+
+
+@overload
+def hints(
+    device: DeviceLike,
+    ops: Iterable[Op | ListedOp],
+    *,
+    keep_intermediates: bool = False,
+    kernels: Sequence[str] | None = None,
+    **options: Unpack[Options],
+) -> list[Hint]: ...
+
+
+def hints(
+    device: DeviceLike,
+    ops: Iterable[Op | ListedOp] | Graph,
+    *,
+    keep_intermediates: bool = False,
+    kernels: Sequence[str] | None = None,
+    **options: Unpack[Options],
+) -> Sequence[Hint]:
+    """What to change in a graph, or in ops that run in this order, most time saved first.
+
+    A list for training must `keep_intermediates`. `kernels` are the fused ones that you have; by default any.
+    """
+    on = report_options([device], options)
+    if isinstance(ops, Graph):
+        return _core.graph_hints(on, ops, kernels)
+    return _core.hints(on, listed(ops), bool(keep_intermediates), kernels)

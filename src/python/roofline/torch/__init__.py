@@ -3,6 +3,7 @@
 from roofline.torch._checkpoint import checkpoint_policy
 from roofline.torch._estimator import RuntimeEstimator
 from roofline.torch._meter import Meter
+from roofline.torch._plan import fit_in_memory
 from roofline.torch._recorder import Recorder, analyze
 
-__all__ = ["Meter", "Recorder", "RuntimeEstimator", "analyze", "checkpoint_policy"]
+__all__ = ["Meter", "Recorder", "RuntimeEstimator", "analyze", "checkpoint_policy", "fit_in_memory"]

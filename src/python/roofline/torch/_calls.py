@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 import torch
 from torch._ops import OpOverload
+from torch._subclasses.fake_tensor import is_fake
+from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
 from roofline import _core
@@ -18,6 +22,7 @@ _TYPE_NAMES = {
     torch.float32: "float",
     torch.float16: "c10::Half",
     torch.bfloat16: "c10::BFloat16",
+    torch.complex32: "c10::complex<c10::Half>",
     torch.complex64: "c10::complex<float>",
     torch.complex128: "c10::complex<double>",
     torch.float4_e2m1fn_x2: "c10::Float4_e2m1fn_x2",
@@ -26,6 +31,8 @@ _BY_SIZE = {1: "signed char", 2: "short", 4: "int", 8: "long"}
 
 # c10::ScalarType
 _TYPE_NUMBERS = {torch.float16: 5, torch.float32: 6, torch.bfloat16: 15, torch.float8_e5m2: 23, torch.float8_e4m3fn: 24}
+
+_ONE_PASS_TAGS = {torch.Tag.pointwise, torch.Tag.reduction, torch.Tag.view_copy}
 
 _COLLECTIVES = {"c10d", "_c10d_functional", "_c10d_functional_autograd", "_dtensor"}
 
@@ -49,13 +56,20 @@ _DTYPES = {dtype: _type_name(dtype) for dtype in vars(torch).values() if isinsta
 _READER = _core.ArgumentReader(torch.Tensor, torch.fx.Node, _DTYPES, as_number)
 
 
+def _is_tagged_as_one_pass(op: OpOverload) -> bool:
+    """PyTorch often tags only one of an op's forms."""
+    name = op.overloadpacket.__name__
+    packets = [op.overloadpacket, getattr(getattr(torch.ops, op.namespace), name.removesuffix("_"), op.overloadpacket)]
+    return any(_ONE_PASS_TAGS & set(getattr(packet, form).tags) for packet in packets for form in packet.overloads())
+
+
 @functools.cache
 def schema_of(op: OpOverload | str) -> _core.Schema:
     """An op that is given by its name takes positional arguments alone."""
     if isinstance(op, str):
-        return _core.Schema(_READER, op, [], False)
+        return _core.Schema(_READER, op, [], False, False)
     arguments = [(argument.name, argument.default_value) for argument in op._schema.arguments]
-    return _core.Schema(_READER, op._schema.name, arguments, op.is_view)
+    return _core.Schema(_READER, op._schema.name, arguments, op.is_view, _is_tagged_as_one_pass(op))
 
 
 def may_use_tf32(name: str) -> bool:
@@ -112,5 +126,28 @@ def is_dense(tensor: torch.Tensor) -> bool:
     return tensor.layout == torch.strided and not tensor.is_nested
 
 
+def has_no_data(tensor: torch.Tensor) -> bool:
+    return tensor.is_meta or is_fake(tensor)
+
+
 def tensors_in(tree: object) -> list[torch.Tensor]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+@contextlib.contextmanager
+def unwatched() -> Iterator[None]:
+    """For our own work on tensors, which neither a mode nor autograd is to see."""
+    with _disable_current_modes(), torch._C.DisableTorchFunction(), torch.no_grad():
+        yield
+
+
+@contextlib.contextmanager
+def patched(module: str, name: str, replacement_for: Callable[[Any], object]) -> Iterator[None]:
+    """Replaces what a module has under this name for a while, if the program has imported that module."""
+    names = vars(sys.modules[module]) if module in sys.modules else {}
+    original = names.get(name)
+    names[name] = replacement_for(original)
+    try:
+        yield
+    finally:
+        names[name] = original

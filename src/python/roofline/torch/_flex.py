@@ -14,6 +14,12 @@ MASK_POSITIONS = {"flex_attention": (4, 8), "flex_attention_backward": (9, 13)}
 _QUERIES_AT_ONCE = 1024  # bounds the memory that counting takes
 
 
+def counted_arguments(name: str, args: tuple[Any, ...], pairs: int | None) -> tuple[Any, ...]:
+    """Any gradient, the query, the key, the value, and the unmasked pairs if they are known."""
+    gradient = [args[5]] if name.endswith("_backward") else []
+    return (*gradient, *args[:3], pairs)
+
+
 def unmasked_pairs(name: str, args: tuple[Any, ...]) -> int | None:
     """The query-key pairs of one head, over the whole batch; None if the mask depends on tensors without data."""
     query, key = args[:2]

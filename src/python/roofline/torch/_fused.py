@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch._subclasses.fake_tensor import is_fake
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.bias import CausalBias
 from torch.utils._python_dispatch import _disable_current_modes
+
+from roofline.torch._calls import has_no_data
 
 
 @dataclasses.dataclass
@@ -26,27 +28,34 @@ class Kernel:
     saved: tuple[Tensor, ...] = ()  # further results, which only the backward op reads
 
 
+@torch.library.custom_op("roofline::scaled_dot_product_shapes", mutates_args=())
+def _results_of_attention(query: Tensor, value: Tensor, dropout_p: float) -> tuple[Tensor, Tensor]:
+    """The output and the log-sum-exp, in the layouts of FlashAttention. As one op, a checkpoint can keep them."""
+    raise NotImplementedError("it is for tensors without data")
+
+
+@_results_of_attention.register_fake
+def _(query: Tensor, value: Tensor, dropout_p: float) -> tuple[Tensor, Tensor]:
+    is_alike = query.shape[-1] == value.shape[-1]
+    output = torch.empty_like(query) if is_alike else query.new_empty((*query.shape[:-1], value.shape[-1]))
+    return output, query.new_empty(query.shape[:-1], dtype=torch.float32)
+
+
 class _AttentionOfShapes(torch.autograd.Function):
-    """For tensors without data, on which the real function can abort. Its layouts are those of FlashAttention."""
+    """For tensors without data, on which the real function can abort."""
 
     @staticmethod
-    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
-        is_alike = query.shape[-1] == value.shape[-1]
-        output = torch.empty_like(query) if is_alike else query.new_empty((*query.shape[:-1], value.shape[-1]))
-        log_sum_exp = query.new_empty(query.shape[:-1], dtype=torch.float32)
-        ctx.save_for_backward(query, key, value, mask, output, log_sum_exp)
-        return output
+    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout_p: float) -> Tensor:
+        if mask is not None and mask.dtype == torch.bool:  # the kernels take a mask that they can add
+            mask = torch.empty_like(mask, dtype=query.dtype)
+        results: tuple[Tensor, Tensor] = _results_of_attention(query, value, dropout_p)
+        ctx.save_for_backward(query, key, value, mask, *results)
+        return results[0]
 
     @staticmethod
     def backward(ctx: Any, *_gradients: Tensor) -> tuple[Tensor | None, ...]:
-        inputs = zip(ctx.saved_tensors[:4], ctx.needs_input_grad, strict=True)
+        inputs = zip(ctx.saved_tensors[:5], ctx.needs_input_grad, strict=True)
         return tuple(torch.empty_like(tensor) if is_needed else None for tensor, is_needed in inputs)
-
-
-def _autocast(tensor: Tensor) -> Tensor:
-    device = tensor.device.type
-    is_cast = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
-    return tensor.to(torch.get_autocast_dtype(device)) if is_cast and tensor.dtype != torch.float64 else tensor
 
 
 def _attention(
@@ -58,14 +67,12 @@ def _attention(
     is_causal: bool = False,
     *,
     enable_gqa: bool = False,
-    **_others: object,
+    scale: float | None = None,
 ) -> Kernel | None:
     cuda = torch.backends.cuda
-    if query.dtype == torch.float64 or not (
-        cuda.flash_sdp_enabled() or cuda.mem_efficient_sdp_enabled() or cuda.cudnn_sdp_enabled()
-    ):
+    allowed = [cuda.flash_sdp_enabled(), cuda.mem_efficient_sdp_enabled(), cuda.cudnn_sdp_enabled()]
+    if query.dtype == torch.float64 or not any(allowed):
         return None
-    query, key, value = map(_autocast, (query, key, value))
     if (
         query.shape[-1] != key.shape[-1]
         or key.shape[-2] != value.shape[-2]
@@ -74,13 +81,22 @@ def _attention(
         return None  # PyTorch says what is wrong
     batch = torch.broadcast_shapes(query.shape[:-2], (*key.shape[:-3], 1) if enable_gqa else key.shape[:-2])
     tensors = (query.expand(*batch, *query.shape[-2:]), key, value)
-    alignment = int(is_causal)  # 1 is top left, and 2 bottom right
+    given_mask, alignment = attn_mask, int(is_causal)  # 1 is top left, and 2 bottom right
     if isinstance(attn_mask, CausalBias):
         alignment, attn_mask = int(attn_mask.variant), None
-    arguments = (*tensors, attn_mask, dropout_p, alignment)
+    arguments = (*tensors, attn_mask, dropout_p, alignment, allowed)
     name = "aten::scaled_dot_product_attention"
-    stand_in = (lambda: _AttentionOfShapes.apply(*tensors, attn_mask)) if query.is_meta or is_fake(query) else None
-    return Kernel(name, arguments, f"{name}_backward", arguments, stand_in)
+
+    def stand_in() -> Tensor:
+        if has_no_data(query):
+            return cast("Tensor", _AttentionOfShapes.apply(*tensors, attn_mask, dropout_p))
+        with sdpa_kernel(SDPBackend.MATH):
+            return F.scaled_dot_product_attention(
+                query, key, value, given_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
+            )
+
+    can_run = not has_no_data(query) and (query.is_cuda or cuda.math_sdp_enabled())
+    return Kernel(name, arguments, f"{name}_backward", arguments, None if can_run else stand_in)
 
 
 def _rms_norm(
@@ -101,15 +117,13 @@ def _dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool
 def _recurrent(name: str) -> Callable[..., Kernel]:
     def kernel(input: Tensor, *others: Any) -> Kernel:
         is_packed = isinstance(others[2], list | tuple)  # the sizes of the batches then come first
-        state, weights, _has_biases, _layers, _dropout, _training, is_bidirectional = others[is_packed:][:7]
-        arguments = (input, weights, state)
-        backward_arguments = (*arguments, input.requires_grad, 2 if is_bidirectional else 1)
-        return Kernel(f"aten::{name}", arguments, f"aten::{name}_backward", backward_arguments)
+        state, weights, _has_biases, layers, _dropout, _training, is_bidirectional = others[is_packed:][:7]
+        is_batch_first = not is_packed and others[7]
+        steps = len(others[0]) if is_packed else input.shape[int(is_batch_first)]
+        arguments = (input, weights, state, input.requires_grad, 2 if is_bidirectional else 1, steps, layers)
+        return Kernel(f"aten::{name}", arguments, f"aten::{name}_backward", arguments)
 
     return kernel
-
-
-RECURRENT = {getattr(torch, name): _recurrent(name) for name in ("lstm", "gru", "rnn_relu", "rnn_tanh")}
 
 
 KERNELS: dict[object, Callable[..., Kernel | None]] = {
@@ -117,7 +131,7 @@ KERNELS: dict[object, Callable[..., Kernel | None]] = {
     F.rms_norm: _rms_norm,
     torch.rms_norm: _rms_norm,
     F.dropout: _dropout,
-    **RECURRENT,
+    **{getattr(torch, name): _recurrent(name) for name in ("lstm", "gru", "rnn_relu", "rnn_tanh")},
 }
 
 # A mode is off inside the function that it was called for, but these call the ones above.

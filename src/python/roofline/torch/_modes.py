@@ -11,13 +11,16 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import is_fake
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils._python_dispatch import TorchDispatchMode, is_traceable_wrapper_subclass
 from torch.utils._pytree import tree_map_only
 
-from roofline.torch._calls import is_dense, schema_of, tensors_in, written_by
-from roofline.torch._flex import MASK_POSITIONS, unmasked_pairs
-from roofline.torch._fused import CALLERS, KERNELS, RECURRENT
+from roofline import _core
+from roofline.torch._autocast import cast_for
+from roofline.torch._calls import describe, has_no_data, is_dense, schema_of, tensors_in, written_by
+from roofline.torch._flex import MASK_POSITIONS, counted_arguments, unmasked_pairs
+from roofline.torch._fused import CALLERS, KERNELS, Kernel
 from roofline.torch._recording import Recording
 
 # These turn each op into ops on this rank's own tensors, and into collectives.
@@ -46,7 +49,7 @@ def _is_plain(tensor: torch.Tensor) -> bool:
 
 
 def _has_value(value: object) -> bool:
-    return not isinstance(value, torch.Tensor) or (_is_plain(value) and not value.is_meta and not is_fake(value))
+    return not isinstance(value, torch.Tensor) or (_is_plain(value) and not has_no_data(value))
 
 
 def _is_called_from(*places: str) -> bool:
@@ -80,8 +83,8 @@ class Ops(TorchDispatchMode):
 
         if func is not torch.ops.aten.lift_fresh.default:  # `torch.tensor` has just made its argument
             self._recording.storages.note_read(inputs)
-        result = func(*args, **kwargs)
-        self._recording.storages.note_written(result)
+        result = self._recording.constants.run(func, args, kwargs, inputs)
+        self._recording.note_op(func, args, kwargs, result)
         if not is_free and (tensors_in(result) or written_by(func, args, kwargs)):
             self._record(func, args, kwargs, result)
         return result
@@ -98,6 +101,8 @@ class Ops(TorchDispatchMode):
             return
         if all(map(is_dense, inputs + tensors_in(result))):
             recording.add_op(op, args, kwargs, result)
+        elif all(map(is_dense, inputs)) and "embedding" in schema_of(op).name:  # a sparse gradient has the picked rows
+            recording.add_op(op, args, kwargs, (None,))
         else:  # shapes do not tell its work
             recording.add_op(f"{schema_of(op).name} (not dense)", (), {}, None)
         for tensor in filter(is_traceable_wrapper_subclass, inputs):
@@ -111,13 +116,12 @@ class Ops(TorchDispatchMode):
             return func(*(self._watched(each) if callable(each) else each for each in args), **kwargs)
         self._recording.storages.note_read(inputs)
         result = func(*args, **kwargs)
-        self._recording.storages.note_written(result)
+        self._recording.note_op(func, args, kwargs, result)
         if name in MASK_POSITIONS:
             pairs = unmasked_pairs(name, args)
             if pairs is None:
                 self._recording.doubts.add("a mask of flex attention could not be evaluated, so every key counts")
-            gradient = [args[5]] if name.endswith("_backward") else []
-            args = (*gradient, *args[:3], pairs)
+            args = counted_arguments(name, args, pairs)
         self._record(f"higher_order::{name}", args, {}, result)
         return result
 
@@ -137,7 +141,6 @@ class Functions(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        self._note_doubts(func, args)
         if func in CALLERS:
             result = self._run_watched(func, types, args, kwargs)
         elif func is torch.ops.higher_order.cond and _has_value(args[0]):
@@ -152,17 +155,6 @@ class Functions(TorchFunctionMode):
         self._scopes.claim(result)
         return result
 
-    def _note_doubts(self, func: Any, args: Any) -> None:
-        doubts = self._recording.doubts
-        if func in RECURRENT:
-            doubts.add("a recurrent layer counts as one kernel, but its steps wait for each other, so it takes longer")
-        if torch._C._is_any_autocast_enabled() and any(
-            t.is_meta and t.dtype == torch.float32 for t in tensors_in(args)
-        ):
-            doubts.add(
-                "autocast does not reach meta tensors, so they count as fp32; cast the model, or use fake tensors"
-            )
-
     def _run_watched(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         outer = self._scopes.creates_graph
         self._scopes.creates_graph = bool(kwargs.get("create_graph", outer))
@@ -173,15 +165,25 @@ class Functions(TorchFunctionMode):
             self._scopes.creates_graph = outer
 
     def _run_fused(self, func: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        args, kwargs = cast_for(func.__name__, (args, kwargs))
         # Gradients are summed where they leave these views, which is outside of the kernel.
         viewed = tree_map_only(torch.Tensor, lambda t: t.view_as(t) if t.requires_grad else t, (args, kwargs))
         self._scopes.claim(viewed)
         with self._scopes.unseen():
             kernel = KERNELS[func](*viewed[0], **viewed[1])
-            if kernel is not None:
+            is_fused = kernel is not None and self._has_kernel_on_gpu(kernel)
+            if kernel is not None and is_fused:
                 result = kernel.stand_in() if kernel.stand_in else func(*viewed[0], **viewed[1])
                 self._scopes.claim(result)
         if kernel is None:
             return func(*args, **kwargs)
+        if not is_fused:
+            with sdpa_kernel(SDPBackend.MATH):
+                return func(*args, **kwargs)
         self._recording.add_kernel(kernel, result, tensors_in(viewed))
         return result
+
+    def _has_kernel_on_gpu(self, kernel: Kernel) -> bool:
+        if "attention" not in kernel.name or (self._recording.runs_on_cpu and kernel.arguments[0].is_cpu):
+            return True
+        return _core.fuses_attention(self._recording.on, describe(kernel.name, kernel.arguments, {}, ()))
