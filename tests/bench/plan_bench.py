@@ -8,6 +8,8 @@ import warnings
 
 import torch
 import transformers
+from torch.distributed._tools.mod_tracker import ModTracker
+from torch.utils.module_tracker import ModuleTracker
 
 import roofline.torch
 
@@ -26,15 +28,16 @@ def with_pytorchs_budgets(model, inputs):
         with torch._functorch.config.patch(activation_memory_budget=budget):
             compiled = torch.compile(model, backend="aot_eager_decomp_partition")
             training_models.step(compiled, inputs)
-            found.append(measured_while_compiled(compiled, inputs))
+            found.append(training_models.measured(compiled, inputs))
     return found
 
 
-def measured_while_compiled(compiled, inputs):
-    """Both of PyTorch's tools would make the compiler step aside, unless they say that they can watch its output."""
+def let_the_tools_watch_compiled_code():
+    """As they are, they make the compiler step aside, and their hooks on modules would break its graph."""
     for mode in (training_models.MemTracker, torch.utils.flop_counter._FlopCounterMode):
         mode.ignore_compile_internals = classmethod(lambda _: True)
-    return training_models.measured(compiled, inputs)
+    for tracker in (ModTracker, ModuleTracker):
+        tracker.__enter__ = tracker.__exit__ = lambda *_: None
 
 
 def least_repeats(measures, budget):
@@ -53,8 +56,10 @@ def compare(make):
         plan = roofline.torch.fit_in_memory(model, inputs, device=H100, budget_bytes=budget)
         plan.apply()
         peak, flops = training_models.measured(model, inputs)
+        torch.compiler.reset()
+        compiled_peak, _ = training_models.measured(torch.compile(model, backend="aot_eager"), inputs)
         plan.remove()
-        figures = [f"{budget / plain_peak:.0%}", f"{peak / plan.peak_bytes - 1:+.2%}", f"{flops / plain_flops - 1:.1%}"]
+        figures = [f"{budget / plain_peak:.0%}", *(f"{each / plan.peak_bytes - 1:+.2%}" for each in (peak, compiled_peak)), f"{flops / plain_flops - 1:.1%}"]
         print("|", " | ".join([make.__name__, *figures, *(least_repeats(m, budget) for m in (by_hand, own))]), "|")
 
 
@@ -75,6 +80,7 @@ def time_llama_3_70b():
 
 warnings.simplefilter("ignore")
 time_llama_3_70b()
-print("| Model | Budget | Peak against the plan | Plan | Whole blocks | PyTorch's budget |")
+let_the_tools_watch_compiled_code()
+print("| Model | Budget | Peak against the plan | Compiled | Plan | Whole blocks | PyTorch's budget |")
 for each in training_models.MODELS:
     compare(each)

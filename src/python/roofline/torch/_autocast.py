@@ -36,7 +36,8 @@ _WIDEST = "addcdiv addcmul atan2 bilinear cross dot vdot grid_sampler index_put 
 _UNCAST = """cross_entropy_loss cat stack index_copy avg_pool3d max_pool3d adaptive_avg_pool3d adaptive_max_pool3d
     reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d replication_pad3d trace"""
 
-_KEY, _CPU_KEY = torch._C.DispatchKey.AutocastIPU, torch._C.DispatchKey.AutocastCPU
+_KEY = torch._C.DispatchKey.AutocastIPU  # type: ignore[attr-defined]
+_CPU_KEY = torch._C.DispatchKey.AutocastCPU
 
 
 @dataclasses.dataclass

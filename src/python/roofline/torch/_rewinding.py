@@ -79,7 +79,7 @@ def _find_containers(value: object, depth: int, found: dict[int, Container]) -> 
         _find_containers(member, depth - 1, found)
 
 
-def _cloned(buffers: list[tuple[Any, dict[str, Any]]]) -> list[tuple[Container, Container]]:
+def _cloned(buffers: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
     """A buffer that has several names still has one memory."""
     with unwatched():
         clones = {id(each): each.clone() for _, named in buffers for each in named.values() if _is_rewound(each)}

@@ -41,7 +41,7 @@ class ShapeWatch:
         self._modules: weakref.WeakSet[torch.nn.Module] = weakref.WeakSet()
         self._expected: list[Any] = []
         self._seen: list[Any] = []
-        self._mode: _FunctionShapes | None = None
+        self._mode: Any = None
         self._hooks: list[Any] = []
 
     @contextlib.contextmanager
@@ -61,7 +61,10 @@ class ShapeWatch:
     def start(self) -> None:
         self._seen = []
         self._hooks = [module.register_forward_hook(self._note, with_kwargs=True) for module in self._modules]
-        self._mode = None if self._hooks else _FunctionShapes(self._seen).__enter__()
+        self._mode = None
+        if not self._hooks:
+            self._mode = _FunctionShapes(self._seen)
+            self._mode.__enter__()
 
     def stop(self) -> bool:
         """Whether the step was as expected. The first one may have called more functions, to set things up."""
