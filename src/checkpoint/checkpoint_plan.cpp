@@ -20,9 +20,10 @@ struct Trial {
 class CheckpointSearch {
  public:
   CheckpointSearch(const PricedStep& priced, Bytes budget) : priced_(priced), selection_(priced), budget_(budget) {
-    const Selection::Choice least = selection_.with_least_peak();
+    const Selection::Choice least = selection_.with_least_peak(false);
     least_goal_ = least.estimated_peak;
-    least_ = trial_of(without_overlaps(least.ways));
+    least_of_blocks_ = trial_of(without_overlaps(selection_.with_least_peak(true).ways));
+    least_ = std::ranges::min(trial_of(without_overlaps(least.ways)), least_of_blocks_, {}, &Trial::peak);
   }
 
   /// Products get dearer until the plan repeats few enough of them.
@@ -105,7 +106,7 @@ class CheckpointSearch {
       if (trial && !is_over && corrected <= goal) break;
       goal = low < corrected && corrected < high ? corrected : (low + high) / 2;
     }
-    if (!best && !whole_blocks_only && least_.peak <= budget_) best = least_;
+    if (const Trial& least = whole_blocks_only ? least_of_blocks_ : least_; least.peak <= budget_) offer(least);
     if (best) use_room(*best, for_each_flop, whole_blocks_only);
     return best;
   }
@@ -137,6 +138,7 @@ class CheckpointSearch {
   Bytes budget_;
   Bytes least_goal_;
   Trial least_;
+  Trial least_of_blocks_;
 };
 
 }  // namespace

@@ -18,9 +18,10 @@ struct RecordedStep {
 
   struct Storage {
     Bytes size;
-    std::optional<Id> made_by;    ///< absent if it was there from the start
-    Id dropped_at = 0;            ///< by the program, whether or not autograd still holds it
-    bool is_cached_cast = false;  ///< only autocast's cache held it until then, which a checkpoint empties
+    std::optional<Id> made_by;     ///< absent if it was there from the start
+    Id dropped_at = 0;             ///< by the program, whether or not autograd still holds it
+    bool is_cached_cast = false;   ///< only autocast's cache held it until then, which a checkpoint empties
+    bool is_common_input = false;  ///< of several layers, as a mask is
   };
 
   /// A tensor that autograd holds for the backward pass.

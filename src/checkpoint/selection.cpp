@@ -102,7 +102,9 @@ Selection::Selection(const PricedStep& priced) {
       {.to = cuts.size(), .peak = plain.most_between(step.forward_ops, cuts.backward_moment(cuts.size() - 1))});
 
   const auto add_call = [&](Way& way, const RecordedStep::Call& call) {
-    const Checkpoint checkpoint{&call, &way.kept};
+    RecordedStep::Call alone = call;
+    std::erase_if(alone.inputs, [&](Id input) { return step.storages[input].is_common_input; });
+    const Checkpoint checkpoint{&alone, &way.kept};
     const Effort effort = priced.effort_of(checkpoint);
     way.effort += effort;
     const MemoryProfile memory = priced.memory_with({checkpoint});
@@ -154,16 +156,16 @@ std::optional<Selection::Choice> Selection::best(const Goal& goal, std::size_t l
   return choice;
 }
 
-Selection::Choice Selection::with_least_peak() const {
+Selection::Choice Selection::with_least_peak(bool whole_blocks_only) const {
   Bytes too_low;
   Bytes reached = plain_peak;
   while (reached - too_low > Bytes(1)) {
     const Bytes middle = (too_low + reached) / 2;
-    const std::optional<Choice> choice = best({middle, {}}, 0);
+    const std::optional<Choice> choice = best({middle, {}, whole_blocks_only}, 0);
     if (choice) reached = choice->estimated_peak;
     if (!choice) too_low = middle;
   }
-  return *cheapest({reached, {}});
+  return *cheapest({reached, {}, whole_blocks_only});
 }
 
 }  // namespace detail

@@ -5,6 +5,8 @@
 // The backward pass undoes the forward pass in reverse, so what a checkpoint frees is free during all later calls, in
 // both passes. The state at a point of the forward pass is therefore the bytes that are freed before it. Each way to
 // checkpoint a call is evaluated on its own, so the peak of several is an estimate: it is off where they share tensors.
+// What all layers read, such as a mask, is charged to none, so that the estimate errs low and hides no choice that
+// fits.
 
 #include "checkpoint/priced_step.hpp"
 
@@ -37,7 +39,7 @@ class Selection {
 
   /// Nothing if no choice is estimated to reach the goal.
   [[nodiscard]] std::optional<Choice> cheapest(const Goal& goal) const { return best(goal, levels_of_memory); }
-  [[nodiscard]] Choice with_least_peak() const;
+  [[nodiscard]] Choice with_least_peak(bool whole_blocks_only) const;
 
   std::vector<Way> ways;  ///< those of a region are neighbours
   Bytes plain_peak;

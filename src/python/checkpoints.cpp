@@ -35,7 +35,8 @@ RecordedStep step_from(nb::handle given) {
     step.storages.push_back({.size = Bytes(attribute<double>(storage, "size")),
                              .made_by = attribute<std::optional<Id>>(storage, "made_by"),
                              .dropped_at = moment_or_end(storage, "dropped_at"),
-                             .is_cached_cast = attribute<bool>(storage, "is_cached_cast")});
+                             .is_cached_cast = attribute<bool>(storage, "is_cached_cast"),
+                             .is_common_input = attribute<bool>(storage, "is_common_input")});
   }
   for (const nb::handle save : given.attr("saves")) {
     step.saves.push_back({.storage = attribute<Id>(save, "storage"),

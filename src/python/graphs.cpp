@@ -169,10 +169,16 @@ void bind_building(nb::module_& module) {
           nb::sig("def repeat(self, times: int, input: int, block: collections.abc.Callable[[int], int]) -> int"));
 }
 
+Graph add_backward(const Graph& graph, const std::vector<Id>& losses) {
+  Graph step = unwrap(with_backward(graph, losses));
+  if (std::ranges::count(step.nodes, Graph::Pass::backward, &Graph::Node::pass) == 0)
+    detail::refuse("nothing in the graph needs a gradient; if it was recorded, record its backward pass too");
+  return step;
+}
+
 void bind_passes(nb::module_& module) {
-  module.def(
-      "with_backward", [](const Graph& g, const std::vector<Id>& losses) { return unwrap(with_backward(g, losses)); },
-      "graph"_a, "losses"_a = std::vector<Id>(), "By default, each result that nothing reads is a loss.");
+  module.def("with_backward", add_backward, "graph"_a, "losses"_a = std::vector<Id>(),
+             "By default, each result that nothing reads is a loss.");
   module.def(
       "with_weight_update",
       [](const Graph& step, nb::handle state_dtype, bool master_weights) {

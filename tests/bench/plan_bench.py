@@ -1,5 +1,6 @@
 """Measures plans beside whole-block checkpoints and PyTorch's own budget, and times the planning of Llama 3 70B."""
 
+import functools
 import pathlib
 import statistics
 import sys
@@ -8,7 +9,9 @@ import warnings
 
 import torch
 import transformers
+from torch._prims import rng_prims
 from torch.distributed._tools.mod_tracker import ModTracker
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.module_tracker import ModuleTracker
 
 import roofline.torch
@@ -32,10 +35,20 @@ def with_pytorchs_budgets(model, inputs):
     return found
 
 
+def run_watched(op, mode, *args, **kwargs):
+    """The compiler wraps a random op that it repeats."""
+    TorchDispatchMode.__enter__(mode)
+    result = op.py_kernels[torch._C.DispatchKey.CPU](*args, **kwargs)
+    TorchDispatchMode.__exit__(mode, None, None, None)
+    return result
+
+
 def let_the_tools_watch_compiled_code():
     """As they are, they make the compiler step aside, and their hooks on modules would break its graph."""
-    for mode in (training_models.MemTracker, torch.utils.flop_counter._FlopCounterMode):
+    for mode in (training_models.Tracker, torch.utils.flop_counter._FlopCounterMode):
         mode.ignore_compile_internals = classmethod(lambda _: True)
+        for op in (rng_prims.run_and_save_rng_state, rng_prims.run_with_rng_state):
+            op.py_impl(mode)(functools.partial(run_watched, op))
     for tracker in (ModTracker, ModuleTracker):
         tracker.__enter__ = tracker.__exit__ = lambda *_: None
 
@@ -59,7 +72,11 @@ def compare(make):
         torch.compiler.reset()
         compiled_peak, _ = training_models.measured(torch.compile(model, backend="aot_eager"), inputs)
         plan.remove()
-        figures = [f"{budget / plain_peak:.0%}", *(f"{each / plan.peak_bytes - 1:+.2%}" for each in (peak, compiled_peak)), f"{flops / plain_flops - 1:.1%}"]
+        figures = [
+            f"{budget / plain_peak:.0%}",
+            *(f"{each / plan.peak_bytes - 1:+.2%}" for each in (peak, compiled_peak)),
+            f"{flops / plain_flops - 1:.1%}",
+        ]
         print("|", " | ".join([make.__name__, *figures, *(least_repeats(m, budget) for m in (by_hand, own))]), "|")
 
 

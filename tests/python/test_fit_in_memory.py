@@ -128,6 +128,41 @@ def test_a_larger_input_is_noticed():
         with pytest.warns(UserWarning, match="outgrows the plan"):
             model(torch.zeros(shape, dtype=torch.long))
 
+    attention, long, short = nn.MultiheadAttention(8, 1).eval(), torch.ones(64, 8), torch.ones(4, 8)
+    fit_in_memory(attention, (short, long, long), device=H100, budget_bytes=1e9).apply()
+    with pytest.warns(UserWarning, match="the input query outgrows"):
+        attention(query=long, key=long, value=long)
+    with pytest.warns(UserWarning, match="training mode outgrows"):
+        attention.train()(short, long, long)
+
+
+def test_a_mask_that_all_blocks_share_does_not_hide_their_plan():
+    model, inputs, blocks = decoder(vocab_size=2048)
+    peak, flops = with_whole_blocks(model, inputs, blocks)[-1]
+    fit_in_memory(model, inputs, device=H100, budget_bytes=peak).apply()
+    assert measured(model, inputs)[1] <= flops
+
+
+def test_a_graph_that_is_retained_can_be_differentiated_again():
+    model, inputs, _ = decoder()
+    expected = torch.autograd.grad(model(**inputs).loss, list(model.parameters()))
+    plan = fit_in_memory(model, inputs, device=H100, budget_bytes=9e6)
+    assert any(row.recomputes != "all" for row in plan.modules)
+    plan.apply()
+    loss = model(**inputs).loss
+    for _ in range(2):
+        found = torch.autograd.grad(loss, list(model.parameters()), retain_graph=True)
+        torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
+def test_planning_does_not_step_an_optimiser_that_runs_in_the_backward_pass():
+    layer, steps = nn.Linear(4, 4), []
+    layer.weight.register_post_accumulate_grad_hook(steps.append)
+    fit_in_memory(layer, torch.ones(4), device=H100, budget_bytes=1e9)
+    assert steps == []
+    layer(torch.ones(4)).sum().backward()
+    assert len(steps) == 1
+
 
 def test_a_cache_of_keys_and_values_is_filled_once():
     model, inputs, blocks = decoder(use_cache=True)
@@ -149,6 +184,7 @@ class Wide(nn.Module):
         self.prelude, self.up, self.down = prelude, nn.Linear(16, 128), nn.Linear(128, 16)
         self.calls, self.history, self.generator = 0, [], torch.Generator()
         self.register_buffer("mean", torch.zeros(16))
+        self.register_buffer("table", torch.zeros(2, 16))
 
     def forward(self, x):
         return self.down(F.gelu(self.up(self.prelude(self, x))).sin())
@@ -186,9 +222,43 @@ def test_a_modules_own_state_changes_once(prelude):
     assert_trains_as_plain(model, plain, inputs)
 
 
+class Dense(Stack):
+    """Changes each layer's attributes and arguments after its call."""
+
+    def forward(self, x):
+        features = [self.first(x)]
+        for layer in self.layers:
+            layer.calls = 2
+            features.append(layer(features))
+            layer.calls = 3
+        return {"loss": features[-1].square().mean()}
+
+
+def test_a_repeat_sees_what_the_first_call_saw():
+    model = Dense(Wide(lambda module, features: module.calls * sum(features)) for _ in range(4))
+    inputs = {"x": torch.randn(256, 16)}
+    plain, plan = copy.deepcopy(model), tightest_plan(model, inputs)
+    plan.apply()
+    assert plan.peak_bytes < 0.5 * plan.plain_peak_bytes
+    assert_trains_as_plain(model, plain, inputs)
+    # MemTracker's own hooks hold the gradients of a list of inputs.
+    assert analyze(model, inputs, device=H100, backward=True).peak_bytes == pytest.approx(plan.peak_bytes, rel=0.03)
+
+    weights = {name: (2 * each).detach().requires_grad_() for name, each in plain.named_parameters()}
+    losses = (torch.func.functional_call(each, weights, inputs["x"])["loss"] for each in (model, plain))
+    torch.testing.assert_close(*(torch.autograd.grad(loss, list(weights.values())) for loss in losses), rtol=0, atol=0)
+
+
+def uses_a_table_that_then_changes(module, x):
+    y = x + module.table[0]
+    module.table.add_(1)
+    return y
+
+
 @pytest.mark.parametrize(
     "prelude",
     [
+        uses_a_table_that_then_changes,
         lambda module, x: x.mul_(2),
         lambda module, x: x * random.random(),
         lambda module, x: x * torch.rand(16, generator=module.generator),

@@ -108,3 +108,19 @@ def test_a_recorded_step_is_a_graph_that_can_be_planned(make):
     assert with_state == pytest.approx(peak + 2 * sum(trained.values()))
     assert roofline.schedule(H100, roofline.with_data_parallel(step, ranks=8)).exposed > 0
     assert roofline.best_step(H100, step, budget=0.7 * peak, may_offload=False).peak <= 0.7 * peak
+
+
+def test_what_a_recording_cannot_tell_is_not_guessed():
+    with Recorder(H100) as recorder:
+        torch.nn.Linear(4096, 4096, device="meta")(torch.empty(4096, 4096, device="meta"))
+    with pytest.raises(ValueError, match="record its backward pass"):
+        roofline.with_backward(recorder.graph())
+    changes = [hint.change for hint in roofline.hints(H100, recorder.graph())]
+    assert changes == ["compute in tf32 instead of fp32"]  # bf16 would need casts of operands that it does not know
+
+    layer = torch.nn.Linear(8, 8)
+    with Recorder(H100) as recorder:
+        layer(torch.ones(8)).sum().backward()
+        torch.optim.SGD(layer.parameters()).step()
+    with pytest.raises(ValueError, match="already has this update"):
+        roofline.with_weight_update(recorder.graph())

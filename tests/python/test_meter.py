@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import itertools
 
 import pytest
@@ -67,3 +68,26 @@ def test_a_step_with_other_shapes_has_its_own_work_or_no_figure(form):
     assert (unaided.steps[0].mfu, unaided.steps[0].measured_us > 0) == (None, True)
     assert [step.matmul_flops for step in told.steps] == [large, small]
     assert not layer._forward_hooks
+
+
+@dataclasses.dataclass
+class Batch:
+    x: torch.Tensor
+
+
+def test_steps_differ_inside_a_dataclass_and_in_their_passes():
+    class Model(nn.Linear):
+        def forward(self, batch):
+            return super().forward(batch.x)
+
+    model, x = Model(4, 4), torch.ones(4, 4)
+    for first, other in [
+        [lambda n=n: model(Batch(torch.ones(n, 4))) for n in (64, 8)],
+        [lambda: model(Batch(x)).sum().backward(), lambda: model(Batch(x)).sum()],
+        [lambda: x @ x @ x, lambda: x @ x],
+    ]:
+        meter = Meter("h100-sxm")
+        for step in (first, other, first):
+            with meter:
+                step()
+        assert [step.mfu is None for step in meter.steps] == [True, False]

@@ -8,7 +8,7 @@ import os
 import pytest
 import torch
 import torch.distributed as dist
-from test_fit_in_memory import H100, outcome, tightest_plan
+from test_fit_in_memory import H100, Stack, Wide, outcome, tightest_plan
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DTensor, init_device_mesh
 from torch.nn.parallel import DistributedDataParallel
@@ -51,6 +51,19 @@ def test_the_debugging_back_end_keeps_what_it_cannot_repeat():
     model.compile(backend="eager")
     with pytest.warns(UserWarning, match="cannot repeat random or stateful ops"):
         torch.testing.assert_close(outcome(model, inputs), outcome(plain, inputs))
+
+
+def test_a_compiled_model_warns_of_what_its_plan_cannot_do():
+    torch.compiler.reset()
+    model = Stack(Wide(lambda module, x: x) for _ in range(2))
+    for layer in model.layers:
+        torch.nn.utils.parametrizations.spectral_norm(layer.up)
+    plain = copy.deepcopy(model)
+    tightest_plan(model, {"x": torch.randn(256, 16)}).apply()
+    model.compile(backend="aot_eager", fullgraph=True)
+    larger = {"x": torch.randn(300, 16)}
+    with pytest.warns(UserWarning, match="outgrows"), pytest.warns(UserWarning, match="buffers that it has changed"):
+        torch.testing.assert_close(outcome(model, larger), outcome(plain, larger))
 
 
 def with_ddp(model, blocks):

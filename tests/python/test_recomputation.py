@@ -9,6 +9,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
@@ -170,3 +171,17 @@ def test_a_policy_never_holds_more_than_autograd_and_with_that_much_repeats_noth
         held, ops = held_and_ops(functools.partial(checkpoint, model, x, use_reentrant=False, context_fn=policy))
         assert held <= policy.kept_bytes <= min(budget, plain)
         assert (ops == plain_ops) == (policy.recomputed == []) == (budget >= plain)
+
+
+def test_a_policy_from_the_cpu_keeps_the_same_result_where_dropout_is_one_kernel():
+    def block(x):
+        return ((F.dropout(x)[:, :8] * 2)[:, :, None] * x[:, None]).sin()
+
+    x = torch.randn(64, 64, requires_grad=True)
+    policy = checkpoint_policy(block, x, device=H100, budget_bytes=64 * 8 * 4)
+    assert [(result.name, result.shapes) for result in policy.kept] == [("aten::mul", "64x8")]
+    with FakeTensorMode():
+        on_gpu, (keeping, _) = torch.empty(64, 64, device="cuda"), policy()
+        with Watch() as watch, keeping:
+            block(on_gpu)
+            assert (torch.ops.aten.native_dropout.default in watch.ran, watch.alive()) == (True, policy.kept_bytes)

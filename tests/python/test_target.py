@@ -114,6 +114,15 @@ def test_a_value_is_known_only_while_it_follows_from_constants():
         analyze(step, torch.zeros(3, dtype=torch.long, device="meta"), device=H100)
 
 
+@pytest.mark.filterwarnings("ignore:CUDA is not available")
+@pytest.mark.parametrize("enabled", [False, True])
+def test_cudas_autocast_around_the_call_counts_even_without_a_gpu(enabled):
+    model = nn.Sequential(nn.Linear(8, 8), nn.LSTM(8, 8)).to("meta")
+    with torch.autocast("cuda", torch.bfloat16, enabled=enabled):
+        report = analyze(model, torch.empty(4, 2, 8, device="meta"), device=H100)
+    assert [op.dtype for op in report.ops if op.matmul_flops] == 2 * ["bf16" if enabled else "fp32"]
+
+
 @pytest.mark.parametrize("device_type", ["cpu", "cuda"])
 def test_a_recorded_block_follows_its_own_autocast_into_checkpoints(device_type):
     layer, x = nn.Linear(8, 8, device="meta"), torch.empty(4, 8, device="meta")

@@ -103,8 +103,14 @@ ROOFLINE_LAZY std::optional<WeightUpdate> remove_updates(Graph& graph) {
 ROOFLINE_LAZY Result<Graph> add_weight_update(const Graph& step, const WeightUpdate& options) {
   if (!is_listed(options.state_dtype)) return fail(ErrorCode::bad_input, "state_dtype is not a dtype");
   if (const std::optional<Error> error = training_error(step)) return *error;
+  const std::vector<Id> storages = storages_in(step);
+  const auto is_in_a_weight = [&](Id result) { return is_trained(step.tensors[storages[result]]); };
   for (Id node = 0; node < step.nodes.size(); ++node) {
-    if (is_optimiser(step.nodes[node])) return node_error(step, node, "the step already has this update");
+    const std::vector<Id>& results = step.nodes[node].writes;
+    const bool has_own_update =
+        step.nodes[node].pass == Graph::Pass::update && std::any_of(results.begin(), results.end(), is_in_a_weight);
+    if (is_optimiser(step.nodes[node]) || has_own_update)
+      return node_error(step, node, "the step already has this update");
   }
   Graph graph = step;
   append_updates(graph, options);

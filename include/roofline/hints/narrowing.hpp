@@ -82,6 +82,9 @@ ROOFLINE_LAZY class NarrowingFinder {
         return false;
       }
     }
+    const auto is_other = [](const std::string& operand) { return operand == "other"; };
+    if (!node.operands.empty() && std::all_of(node.operands.begin(), node.operands.end(), is_other))
+      return false;  // the casts of its operands could not be priced
     for (const Id tensor : fixed) is_fixed_[tensor] = true;
     return true;
   }

@@ -9,6 +9,8 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import sys
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -135,11 +137,40 @@ def cuda_autocast_rules(runs_on_cpu: bool) -> Iterator[None]:
         _rules.append(rules)
         undo.callback(_rules.pop)
         undo.enter_context(patched("torch", "clear_autocast_cache", clearing))
+        for name in ("is_autocast_enabled", "get_autocast_dtype"):
+            undo.enter_context(patched("torch", name, _with_cpu_for_meta))
         undo.enter_context(torch._C._IncludeDispatchKeyGuard(_KEY))
         undo.enter_context(torch._C._SetExcludeDispatchKeyGuard(_KEY, False))
         if not runs_on_cpu and not torch.cuda.is_initialized():
             undo.enter_context(_cuda_stands_for_cpu())
         yield
+
+
+def _with_cpu_for_meta(getter: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *device, **named: getter(*("cpu" if each == "meta" else each for each in device), **named)
+
+
+def _is_cuda_missing(ask: Callable[[], bool] = torch.cuda.amp.common.amp_definitely_not_available) -> bool:
+    """Answers as PyTorch does, and notes which `torch.autocast("cuda")` then turns itself off."""
+    is_missing, asker = ask(), sys._getframe(1).f_locals.get("self")
+    if is_missing and isinstance(asker, torch.autocast):
+        _turned_off.add(asker)
+    return is_missing
+
+
+_turned_off: weakref.WeakSet[torch.autocast] = weakref.WeakSet()
+torch.cuda.amp.common.amp_definitely_not_available = _is_cuda_missing
+
+
+def dtype_around() -> torch.dtype | None:
+    """Of the autocast that the caller is in, or would be in on a machine with a GPU."""
+    for device in ("cuda", "cpu"):
+        if torch.is_autocast_enabled(device):
+            return torch.get_autocast_dtype(device)
+    torch.autocast_increment_nesting()
+    is_inside = torch.autocast_decrement_nesting() > 0
+    dtype = torch.get_autocast_dtype("cuda")
+    return dtype if is_inside and any(each.fast_dtype == dtype for each in _turned_off) else None
 
 
 @contextlib.contextmanager
@@ -160,9 +191,8 @@ def _cuda_stands_for_cpu() -> Iterator[None]:
         undo.enter_context(patched("torch.cuda", "is_bf16_supported", lambda _: lambda *_, **__: True))
         undo.enter_context(patched("torch", "set_autocast_enabled", for_both))
         undo.enter_context(patched("torch", "set_autocast_dtype", for_both))
-        leader = "cuda" if torch.is_autocast_enabled("cuda") else "cpu"
-        if torch.is_autocast_enabled(leader):
-            _set_both(torch.get_autocast_dtype(leader))
+        if dtype := dtype_around():
+            _set_both(dtype)
         yield
 
 

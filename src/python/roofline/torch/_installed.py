@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import torch
 from torch._dynamo.utils import _disable_side_effect_safety_checks_for_current_subtracer
 from torch.utils.checkpoint import checkpoint, noop_context_fn
 
-from roofline.torch._calls import tensors_in
 from roofline.torch._rewinding import Rewinder
 from roofline.torch._selective import (
     Position,
@@ -20,15 +18,21 @@ from roofline.torch._selective import (
     plain_contexts,
     selective_contexts,
 )
+from roofline.torch._sizes import SizeCheck, warn
 
-# What a checkpoint keeps, and whether its ops draw random numbers or change state. `torch.compile` needs a constant.
-Recipe: TypeAlias = tuple[tuple[Position, ...], bool]
+
+class Recipe(NamedTuple):
+    """Of one checkpoint. `torch.compile` needs it to be a constant."""
+
+    kept: tuple[Position, ...] = ()
+    has_effects: bool = False  # it draws random numbers, or changes a buffer
+    uses_changed_state: bool = False  # it computes with a buffer that it changes in place, as spectral norm does
 
 
 def _contexts(kept: tuple[Position, ...], has_effects: bool) -> tuple[Any, Any]:
     """The debugging back end "eager" would repeat a traced checkpoint without its random numbers and its state."""
     if not is_being_compiled() and has_effects and torch.fx.traceback.has_preserved_node_meta():
-        warnings.warn('backend="eager" cannot repeat random or stateful ops, so their activations stay', stacklevel=1)
+        warn('backend="eager" cannot repeat random or stateful ops, so their activations stay')
         return plain_contexts()
     contexts: tuple[Any, Any] = selective_contexts(kept) if kept or is_being_compiled() else noop_context_fn()
     return contexts
@@ -56,11 +60,13 @@ def _checkpointed(
                 with rewinders[0].rewound():
                     return call(values)
             rewinders.append(Rewinder(modules, values))
-            output = call(values)
-            rewinders[0].forget_what_is_unchanged()
-            return output
+            return call(values)
 
-    options: dict[str, Any] = {"context_fn": functools.partial(_contexts, *recipe)} if any(recipe) else {}
+    if recipe.uses_changed_state and torch.compiler.is_compiling():
+        warn("torch.compile would repeat a module with the buffers that it has changed, so its activations stay")
+        return function(*args, **kwargs)
+    contexts = functools.partial(_contexts, recipe.kept, recipe.has_effects)
+    options: dict[str, Any] = {"context_fn": contexts} if recipe.kept or recipe.has_effects else {}
     return checkpoint(run, *args, *kwargs.values(), use_reentrant=False, **options)
 
 
@@ -107,7 +113,7 @@ class CheckpointedParts(_Forward):
             return self.__wrapped__(input)
         children: list[Any] = list(self.module._modules.values())
         done = 0
-        for start, end, recipe in [*self.parts, (len(children), len(children), ((), False))]:
+        for start, end, recipe in [*self.parts, (len(children), len(children), Recipe())]:
             for child in children[done:start]:
                 input = child(input)
             if end > start:
@@ -121,28 +127,6 @@ def _in_turn(modules: list[torch.nn.Module], input: Any) -> Any:
     for module in modules:
         input = module(input)
     return input
-
-
-class SizeCheck:
-    """A forward pre-hook that warns of an input that is larger than those of the plan."""
-
-    def __init__(self, inputs: object) -> None:
-        self.planned = [(*tensor.shape, tensor.itemsize) for tensor in tensors_in(inputs)]
-
-    def __call__(self, _module: torch.nn.Module, args: object, kwargs: object) -> None:
-        for tensor in tensors_in((args, kwargs)) if torch.is_grad_enabled() else ():
-            sizes = (*tensor.shape, tensor.itemsize)
-            alike = [planned for planned in self.planned if len(planned) == len(sizes)]
-            if tensor.dim() > 0 and not any(_is_within(sizes, planned) for planned in alike):
-                warnings.warn(
-                    f"an input of {tensor.dtype} {list(tensor.shape)} outgrows the plan of fit_in_memory, so the peak "
-                    "may be over its budget; plan for the largest input",
-                    stacklevel=2,
-                )
-
-
-def _is_within(sizes: tuple[int, ...], planned: tuple[int, ...]) -> bool:
-    return all(size <= limit for size, limit in zip(sizes, planned, strict=True))
 
 
 def plain_forward(module: torch.nn.Module) -> Callable[..., Any]:

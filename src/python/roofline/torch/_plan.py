@@ -14,9 +14,11 @@ import torch
 from roofline import _core
 from roofline._placing import DeviceLike, Options, report_options, require
 from roofline._report import Record, Report
-from roofline.torch._installed import CheckpointedModule, CheckpointedParts, Recipe, SizeCheck, remove_any_plan
+from roofline.torch._autocast import dtype_around
+from roofline.torch._installed import CheckpointedModule, CheckpointedParts, Recipe, remove_any_plan
 from roofline.torch._regions import RegionFinder
 from roofline.torch._running import run_once, split_inputs
+from roofline.torch._sizes import SizeCheck
 from roofline.torch._step import Region, Step, StepRecording
 
 if TYPE_CHECKING:
@@ -76,8 +78,12 @@ def check_budget(budget_bytes: float) -> None:
 def _recipe(step: Step, region: Region, kept: list[int]) -> Recipe:
     call = region.calls[0]
     positions, ops = step.positions_in(call), step.ops[call.first_op : call.end_op]
-    changes_state = any(step.storages[storage].made_by is None for op in ops for storage in op.overwrites)
-    return tuple(positions[op] for op in kept), changes_state or any(op.is_random for op in ops)
+    state = {storage for op in ops for storage in op.overwrites if step.storages[storage].made_by is None}
+    return Recipe(
+        tuple(positions[op] for op in kept),
+        has_effects=bool(state) or any(op.is_random for op in ops),
+        uses_changed_state=any(state.intersection(op.reads).difference(op.overwrites) for op in ops),
+    )
 
 
 def fit_in_memory(
@@ -103,14 +109,16 @@ def fit_in_memory(
     while hasattr(model, "_orig_mod") or isinstance(model, torch.nn.parallel.DistributedDataParallel):
         (model,) = model.children()
     inputs = split_inputs(args, kwargs)
+    if autocast is None and not torch.is_autocast_enabled("cpu"):
+        autocast = dtype_around()
     recording = StepRecording(on, runs_on_cpu=autocast is None)
     finder = RegionFinder(model, recording)
     with finder.watching(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "an input of .* outgrows the plan")
+        warnings.filterwarnings("ignore", ".* outgrows the plan")
         run_once(recording, model, inputs, autocast=autocast, backward=True)
     recording.warn_of_doubts(stacklevel=3)
     step = recording.finished()
     step.regions = finder.found(step)
     chosen, figures, report = _core.plan_checkpoints(on, step, float(budget_bytes))
     recipes = {step.regions[i]: _recipe(step, step.regions[i], ops) for i, ops in chosen.items()}
-    return Plan(model, recipes, SizeCheck(inputs), figures, Report(report))
+    return Plan(model, recipes, SizeCheck(model, *inputs), figures, Report(report))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import dataclasses
 import math
 import random
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,7 +15,7 @@ from typing import Any
 import torch
 
 from roofline.torch._installed import plain_forward
-from roofline.torch._rewinding import rewound_buffers
+from roofline.torch._rewinding import rewound_buffers, tensors_held_by
 from roofline.torch._step import Call, Region, Step, StepRecording
 
 _PART_LENGTHS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64)
@@ -43,6 +45,8 @@ class RegionFinder:
         self._regions: dict[tuple[torch.nn.Module, range | None], Region] = {}
         self._unsafe: set[Region] = set()
         self._state: dict[torch.nn.Module, set[int]] = {}
+        self._contents: dict[int, set[int]] = {}  # the storages in an argument such as a cache, by its address
+        self._holders: list[tuple[Call, list[set[int]]]] = []
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -63,19 +67,27 @@ class RegionFinder:
 
     def found(self, step: Step) -> list[Region]:
         last_writes = {storage: i for i, op in enumerate(step.ops) for storage in op.overwrites}
-        return [
+        regions = [
             region
             for region in self._regions.values()
             if region not in self._unsafe
             and any(call.end_save > call.first_save for call in region.calls)
             and all(_is_repeatable(step, call, last_writes, self._state[region.module]) for call in region.calls)
         ]
+        for call in (call for region in regions for call in region.calls):
+            made = (each for each in _older_reads(step, call) if step.storages[each].made_by is not None)
+            call.inputs = sorted({*call.inputs, *made})
+        for call, contents in self._holders:
+            call.inputs = sorted(set(call.inputs).union(*contents))
+        _mark_common_inputs(step, regions)
+        return regions
 
     def _whole(self, name: str, module: torch.nn.Module, forward: Callable[..., Any]) -> Callable[..., Any]:
         def watched(*args: Any, **kwargs: Any) -> Any:
             start = self._mark(module, (args, kwargs))
             output = forward(*args, **kwargs)
-            self._note_call(Region(name, module), start, self._mark(module, ()))
+            if call := self._note_call(Region(name, module), start, self._mark(module, ())):
+                self._holders.append((call, [self._contents_of(each) for each in (*args, *kwargs.values())]))
             return output
 
         return watched
@@ -104,24 +116,51 @@ class RegionFinder:
         storages.note_read(inputs)
         return _Mark(len(step.ops), len(step.saves), storages.ids_of(inputs), _host_random_state())
 
-    def _note_call(self, region: Region, start: _Mark, end: _Mark) -> None:
+    def _contents_of(self, argument: object) -> set[int]:
+        """A checkpoint holds its arguments, and so also what is later added to them. The set grows with that."""
+        now = set(self._recording.storages.ids_of(tensors_held_by(argument)))
+        earlier = self._contents.get(id(argument))
+        if earlier and earlier <= now:
+            earlier |= now
+            return earlier
+        self._contents[id(argument)] = now
+        return now
+
+    def _note_call(self, region: Region, start: _Mark, end: _Mark) -> Call | None:
         if not torch.is_grad_enabled() or self._recording.step.forward_ops:
-            return
+            return None
         region = self._regions.setdefault((region.module, region.part), region)
         is_inside_itself = bool(region.calls) and region.calls[-1].end_op > start.op
         if is_inside_itself or start.host_random_state != end.host_random_state:
             self._unsafe.add(region)
         region.calls.append(Call(start.op, end.op, start.save, end.save, start.inputs))
+        return region.calls[-1]
+
+
+def _older_reads(step: Step, call: Call) -> set[int]:
+    """The storages that it reads or changes, and did not make."""
+    touched = {storage for op in step.ops[call.first_op : call.end_op] for storage in op.reads}
+    return {each for each in touched if (op := step.storages[each].made_by) is None or op < call.first_op}
 
 
 def _is_repeatable(step: Step, call: Call, last_writes: dict[int, int], rewound: set[int]) -> bool:
-    """Its inputs must still be there, and it must change nothing older that is not rewound."""
-    ops = step.ops[call.first_op : call.end_op]
-    makers = [step.storages[storage].made_by for op in ops for storage in op.overwrites if storage not in rewound]
+    """All that it read must still be there when the backward pass needs it."""
+    needed = (_older_reads(step, call) - rewound).union(call.inputs)
     unpacks = [save.unpacked_at for save in step.saves[call.first_save : call.end_save]]
     return (
-        all(last_writes.get(storage, -1) < call.first_op for storage in call.inputs)
-        and all(op is not None and op >= call.first_op for op in makers)
+        all(last_writes.get(storage, -1) < call.first_op for storage in needed)
         and all(moment is None or moment >= step.forward_ops for moment in unpacks)
-        and not any(op.has_own_generator for op in ops)
+        and not any(op.has_own_generator for op in step.ops[call.first_op : call.end_op])
     )
+
+
+def _mark_common_inputs(step: Step, regions: list[Region]) -> None:
+    uses = collections.Counter(
+        (re.sub(r"\d+", "", region.name), storage)
+        for region in regions
+        for call in region.calls
+        for storage in call.inputs
+        if region.part is None
+    )
+    for (_, storage), count in uses.items():
+        step.storages[storage].is_common_input |= count > 1

@@ -7,26 +7,27 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import operator
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 import torch
+from torch.nn.attention import _cur_sdpa_kernel_backends, sdpa_kernel
 from torch.nn.parameter import is_lazy
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from roofline.torch._calls import unwatched
 
 Container: TypeAlias = dict[Any, Any] | list[Any]
 
-_LARGEST_REWOUND_BUFFER = 1 << 18  # in bytes; larger ones are masks, tables and weights, which are slow to copy
 _ARGUMENT_DEPTH = 4
 _NOT_DATA = (torch.Tensor, torch.nn.Module, type, types.ModuleType, types.FunctionType)
 _MODULE_INTERNALS = frozenset(vars(torch.nn.Module()))
 
 
 def _is_rewound(buffer: torch.Tensor | None) -> bool:
-    return buffer is not None and not is_lazy(buffer) and buffer.numel() * buffer.itemsize <= _LARGEST_REWOUND_BUFFER
+    """Statistics are short vectors. Other buffers are masks, tables and weights, whose copies would take memory."""
+    return buffer is not None and not is_lazy(buffer) and buffer.dim() <= 1 and buffer.numel() <= 1 << 16
 
 
 def rewound_buffers(module: torch.nn.Module) -> Iterator[torch.Tensor]:
@@ -39,12 +40,20 @@ def containers_of(module: torch.nn.Module) -> list[Container]:
     return [vars(module), *(value for value in own if type(value) in (list, dict))]
 
 
+def tensors_held_by(argument: object) -> list[torch.Tensor]:
+    """Those in its lists, dicts and attributes, which may still change."""
+    found: dict[int, Container] = {}
+    _find_containers(argument, _ARGUMENT_DEPTH, found)
+    members = (each.values() if isinstance(each, dict) else each for each in found.values())
+    return [member for some in members for member in some if isinstance(member, torch.Tensor)]
+
+
 def restore_on_exit(container: Container, undo: contextlib.ExitStack) -> None:
     undo.callback(_fill, container, copy.copy(container))
 
 
 class Rewinder:
-    """Of one call. It keeps only what that call changed, and the small buffers, whose changes need not show."""
+    """Of one call. The copies are shallow, but for those of the statistics, whose changes need not show."""
 
     def __init__(self, modules: Iterable[torch.nn.Module], arguments: Iterable[object]) -> None:
         parts = {part for module in modules for part in module.modules()}
@@ -52,11 +61,13 @@ class Rewinder:
         for argument in arguments:
             _find_containers(argument, _ARGUMENT_DEPTH, found)
         found.update((id(container), container) for part in parts for container in containers_of(part))
+        # `functional_call` swaps the parameters for one call. So does FSDP with its shards, and again for each repeat.
+        for parameters in (part._parameters for part in parts if part._parameters):
+            if not any(map(is_traceable_wrapper_subclass, parameters.values())):
+                found[id(parameters)] = parameters
         self._earlier = [(container, copy.copy(container)) for container in found.values()]
         self._buffers = _cloned([(part._buffers, part._buffers) for part in parts if part._buffers])
-
-    def forget_what_is_unchanged(self) -> None:
-        self._earlier = [(now, earlier) for now, earlier in self._earlier if not _are_same(now, earlier)]
+        self._attention_backends = _cur_sdpa_kernel_backends()
 
     @contextlib.contextmanager
     def rewound(self) -> Iterator[None]:
@@ -64,6 +75,7 @@ class Rewinder:
             for container, earlier in self._earlier + _cloned(self._buffers):
                 restore_on_exit(container, undo)
                 _fill(container, earlier)
+            undo.enter_context(sdpa_kernel(self._attention_backends))
             yield
 
 
@@ -84,11 +96,6 @@ def _cloned(buffers: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
     with unwatched():
         clones = {id(each): each.clone() for _, named in buffers for each in named.values() if _is_rewound(each)}
     return [(home, {name: clones.get(id(each), each) for name, each in named.items()}) for home, named in buffers]
-
-
-def _are_same(a: Any, b: Any) -> bool:
-    members = (a.values(), b.values()) if isinstance(a, dict) else (a, b)
-    return len(a) == len(b) and all(map(operator.is_, *members))
 
 
 def _fill(container: Any, contents: Any) -> None:

@@ -11,9 +11,10 @@ import torch
 from torch._ops import OpOverload
 from torch.utils.checkpoint import CheckpointPolicy, create_selective_checkpoint_contexts
 
-from roofline.torch._calls import arguments_of, written_by
+from roofline.torch._calls import arguments_of, tensors_in, written_by
 
-Position: TypeAlias = tuple[str, int]  # a kind of op, and how often it has run before
+# A kind of op, and how often it has run before: on the CPU, and where dropout and the like are single kernels.
+Position: TypeAlias = tuple[str, int, int]
 
 
 def kind_of(name: str) -> str:
@@ -48,35 +49,42 @@ def own_autocast_cache() -> Iterator[None]:
         torch.clear_autocast_cache()
 
 
-class _WithOwnCache:
+class _OneRun:
+    """PyTorch gives out each kept result once, so any further backward pass repeats all ops."""
+
     def __init__(self, mode: Any) -> None:
-        self._mode = mode
+        self._unused = [mode]
+        self._open = contextlib.ExitStack()
 
     def __enter__(self) -> None:
-        torch.clear_autocast_cache()
-        self._mode.__enter__()
+        self._open.enter_context(own_autocast_cache())
+        if self._unused:
+            self._open.enter_context(self._unused.pop())
 
-    def __exit__(self, *error: object) -> None:
-        self._mode.__exit__(*error)
-        torch.clear_autocast_cache()
+    def __exit__(self, *_error: object) -> None:
+        self._open.close()
 
 
 def selective_contexts(kept: tuple[Position, ...]) -> tuple[Any, Any]:
-    positions = set(kept)
+    on_cpu, on_gpu = {(kind, count) for kind, count, _ in kept}, {(kind, count) for kind, _, count in kept}
+    is_compiled = is_being_compiled()
     runs: collections.Counter[tuple[str, bool]] = collections.Counter()
 
     def policy(context: Any, op: Any, /, *args: Any, **kwargs: Any) -> CheckpointPolicy:
         kind = kind_of(op.name())
         position = kind, runs[kind, context.is_recompute]
         runs[kind, context.is_recompute] += 1
-        is_kept = position in positions and may_skip(op, args, kwargs)
+        is_kept = position in on_cpu
+        if is_kept != (position in on_gpu) and (is_compiled or any(each.is_cuda for each in tensors_in(args))):
+            is_kept = not is_kept
+        is_kept = is_kept and may_skip(op, args, kwargs)
         return CheckpointPolicy.MUST_SAVE if is_kept else CheckpointPolicy.PREFER_RECOMPUTE
 
     first, again = create_selective_checkpoint_contexts(policy)
-    if is_being_compiled():
+    if is_compiled:
         return first, again
     first.respect_saved_tensors_hooks = True  # as autograd does
-    return _WithOwnCache(first), _WithOwnCache(again)
+    return _OneRun(first), _OneRun(again)
 
 
 @contextlib.contextmanager

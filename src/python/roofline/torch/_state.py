@@ -44,6 +44,9 @@ def _keep_own(module: torch.nn.Module, undo: contextlib.ExitStack) -> None:
     for parameter in module.parameters(recurse=False):
         undo.callback(setattr, parameter, "grad", parameter.grad)
         parameter.grad = None
+        if hooks := parameter._post_accumulate_grad_hooks:  # an optimiser may step there
+            restore_on_exit(hooks, undo)
+            hooks.clear()
     # These two kinds set themselves up in their first call, in more than their attributes.
     if not isinstance(module, LazyModuleMixin) and not type(module).__module__.startswith(_DISTRIBUTED):
         for container in containers_of(module):

@@ -31,6 +31,7 @@ class Op:
     is_part: bool = False  # of what a GPU runs as one kernel
     is_random: bool = False
     has_own_generator: bool = False
+    reads: list[int] = dataclasses.field(default_factory=list)
     results: list[int] = dataclasses.field(default_factory=list)
     overwrites: list[int] = dataclasses.field(default_factory=list)
     shapes: str = ""
@@ -50,7 +51,7 @@ class Call:
     end_op: int
     first_save: int
     end_save: int
-    inputs: list[int]
+    inputs: list[int]  # its arguments, and what else it reads of the step's earlier results
 
 
 @dataclasses.dataclass(eq=False)
@@ -74,10 +75,12 @@ class Step:
 
     def positions_in(self, call: Call) -> list[Position]:
         runs: collections.Counter[str] = collections.Counter()
+        parts: collections.Counter[str] = collections.Counter()
         positions = []
         for op in self.ops[call.first_op : call.end_op]:
-            positions.append((op.name, runs[op.name]))
+            positions.append((op.name, runs[op.name], runs[op.name] - parts[op.name]))
             runs[op.name] += 1
+            parts[op.name] += op.is_part and (op.kernel is None or kind_of(op.kernel.name) != op.name)
         return positions
 
 
@@ -127,6 +130,7 @@ class StepRecording(Recording):
                     is_part=self.scopes.current().is_unseen,
                     is_random=draws_random_numbers(op, args, kwargs),
                     has_own_generator=kwargs.get("generator") is not None,
+                    reads=self.storages.ids_of((args, kwargs)),
                     results=self.storages.ids_of(result),
                     overwrites=self.storages.ids_of(_changed_by(op, args, kwargs)),
                     shapes=", ".join("x".join(map(str, each.shape)) or "scalar" for each in tensors_in(result)),

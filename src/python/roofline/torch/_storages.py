@@ -21,6 +21,7 @@ class Storage:
     made_by: int | None = None  # None if it was there from the start
     dropped_at: int | None = None
     is_cached_cast: bool = False
+    is_common_input: bool = False
     resident_name: str | None = None  # of a parameter or a buffer
     gradient: int | None = None
 

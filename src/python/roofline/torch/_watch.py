@@ -11,70 +11,88 @@ import torch
 from torch.nn.modules.module import register_module_forward_hook
 from torch.overrides import TorchFunctionMode
 
+from roofline.torch._sizes import named_tensors
 
-def _shapes_in(value: object) -> tuple[Any, ...]:
-    """Several times as fast as flattening a tree, and `torch.compile` can follow it."""
-    if isinstance(value, torch.Tensor):
-        return (*value.shape, value.dtype)
-    if isinstance(value, dict):
-        value = list(value.values())
-    shapes: tuple[Any, ...] = ()
-    for member in value if isinstance(value, (tuple, list)) else ():
-        shapes += _shapes_in(member)
-    return shapes
+_Call = tuple[bool, list[Any]]  # whether gradients were on, and the shapes and dtypes of its tensors
+_BACKWARD_PASS: _Call = (False, [])
 
 
-class _FunctionShapes(TorchFunctionMode):
-    def __init__(self, seen: list[Any]) -> None:
+def _call_with(inputs: object) -> _Call:
+    return torch.is_grad_enabled(), [(*tensor.shape, tensor.dtype) for _, tensor in named_tensors(inputs)]
+
+
+class _FunctionCalls(TorchFunctionMode):
+    def __init__(self) -> None:
         super().__init__()
-        self._seen = seen
+        self._calls: list[_Call] = []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self._seen.append(_shapes_in(args))
+        if getattr(func, "__name__", "") not in ("__get__", "__set__"):
+            self._calls.append(_call_with((args, kwargs)))
         return func(*args, **(kwargs or {}))
+
+    def of_the_model(self) -> list[_Call]:
+        """An optimiser has gradients off, and does more in its first step."""
+        calls = [call for call in self._calls if call[1]]
+        return [call for call in calls if call[0]] or calls
 
 
 class ShapeWatch:
-    """Compares the inputs of the outermost modules, or in a step without modules, those of PyTorch's functions."""
+    """Compares the outermost modules' inputs and the backward passes, or if those show nothing, all of the calls."""
 
     def __init__(self) -> None:
         self._modules: weakref.WeakSet[torch.nn.Module] = weakref.WeakSet()
-        self._expected: list[Any] = []
-        self._seen: list[Any] = []
-        self._mode: Any = None
+        self._witness: torch.Tensor | None = None  # a weight, whose gradient shows a backward pass
+        self._expected: list[_Call] = []
+        self._seen: list[_Call] = []
+        self._functions: Any = None
         self._hooks: list[Any] = []
 
     @contextlib.contextmanager
     def learning(self, outermost: Iterable[torch.nn.Module]) -> Iterator[None]:
         """`outermost` is filled while the step runs."""
-        of_functions: list[Any] = []
 
-        def note(module: torch.nn.Module, args: object, kwargs: object, _output: object) -> None:
-            if module in outermost:
-                self._note(module, args, kwargs, None)
+        def note(module: torch.nn.Module, args: object, kwargs: object, output: object) -> None:
+            if module not in outermost:
+                return
+            self._note_call(module, args, kwargs, output)
+            if self._witness is None:
+                self._witness = next((each for each in module.parameters() if each.requires_grad), None)
+                self._watch_witness()
 
-        with register_module_forward_hook(note, with_kwargs=True), _FunctionShapes(of_functions):
-            yield
-        self._modules.update(outermost)
-        self._expected = self._seen if self._modules else of_functions
+        functions = _FunctionCalls()
+        try:
+            with register_module_forward_hook(note, with_kwargs=True), functions:
+                yield
+        finally:
+            self._remove_hooks()
+        if any(shapes for _, shapes in self._seen):
+            self._modules.update(outermost)
+        self._expected = self._seen if self._modules else functions.of_the_model()
 
     def start(self) -> None:
-        self._seen = []
-        self._hooks = [module.register_forward_hook(self._note, with_kwargs=True) for module in self._modules]
-        self._mode = None
-        if not self._hooks:
-            self._mode = _FunctionShapes(self._seen)
-            self._mode.__enter__()
+        self._seen, self._functions = [], None if self._modules else _FunctionCalls()
+        if self._functions is not None:
+            self._functions.__enter__()
+            return
+        self._hooks = [module.register_forward_hook(self._note_call, with_kwargs=True) for module in self._modules]
+        self._watch_witness()
 
     def stop(self) -> bool:
-        """Whether the step was as expected. The first one may have called more functions, to set things up."""
-        for hook in self._hooks:
-            hook.remove()
-        if self._mode is None:
-            return self._seen == self._expected
-        self._mode.__exit__(None, None, None)
-        expected = iter(self._expected)
-        return bool(self._seen) and all(shapes in expected for shapes in self._seen)
+        """Whether the step was as expected."""
+        self._remove_hooks()
+        if self._functions is not None:
+            self._functions.__exit__(None, None, None)
+            self._seen = self._functions.of_the_model()
+        return self._seen == self._expected
 
-    def _note(self, _module: torch.nn.Module, args: object, kwargs: object, _output: object) -> None:
-        self._seen.append((torch.is_grad_enabled(), _shapes_in((args, kwargs))))
+    def _note_call(self, _module: torch.nn.Module, args: object, kwargs: object, _output: object) -> None:
+        self._seen.append(_call_with((args, kwargs)))
+
+    def _watch_witness(self) -> None:
+        if self._witness is not None and self._witness.requires_grad:
+            self._hooks.append(self._witness.register_hook(lambda _: self._seen.append(_BACKWARD_PASS)))
+
+    def _remove_hooks(self) -> None:
+        while self._hooks:
+            self._hooks.pop().remove()
