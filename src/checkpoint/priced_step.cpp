@@ -108,7 +108,8 @@ class CheckpointedFlow {
       }
     }
     for (const Save& save : saves_of(step_, call)) {
-      if (is_made_in(step_, call, save.storage)) hold(stand_ins_[save.storage], ends_[save.released_at]);
+      if (is_made_in(step_, call, save.storage))
+        hold(stand_ins_[save.storage], ends_[save.used_until.value_or(save.released_at)]);
     }
   }
 

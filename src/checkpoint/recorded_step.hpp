@@ -30,6 +30,7 @@ struct RecordedStep {
     Id packed_at = 0;
     std::optional<Id> unpacked_at;
     Id released_at = 0;
+    std::optional<Id> used_until;  ///< a checkpoint hands its tensor over, so that ends here, which may be earlier
   };
 
   struct Call {

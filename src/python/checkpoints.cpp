@@ -42,7 +42,8 @@ RecordedStep step_from(nb::handle given) {
     step.saves.push_back({.storage = attribute<Id>(save, "storage"),
                           .packed_at = attribute<Id>(save, "packed_at"),
                           .unpacked_at = attribute<std::optional<Id>>(save, "unpacked_at"),
-                          .released_at = moment_or_end(save, "released_at")});
+                          .released_at = moment_or_end(save, "released_at"),
+                          .used_until = attribute<std::optional<Id>>(save, "used_until")});
   }
   for (const nb::handle region : given.attr("regions")) {
     step.regions.push_back({attribute<std::string>(region, "name"), {}, attribute<bool>(region, "is_within_block")});

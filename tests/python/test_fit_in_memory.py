@@ -143,6 +143,12 @@ def test_a_mask_that_all_blocks_share_does_not_hide_their_plan():
     assert measured(model, inputs)[1] <= flops
 
 
+def test_the_peak_of_whole_blocks_is_a_budget_to_the_byte():
+    layers = [nn.TransformerEncoderLayer(16, 2, 32, batch_first=True) for _ in range(3)]
+    model, inputs = Stack(layers), {"x": torch.randn(4, 32, 16)}
+    assert least_peak(model, inputs) <= with_whole_blocks(model, inputs, layers)[-1][0]
+
+
 def test_a_graph_that_is_retained_can_be_differentiated_again():
     model, inputs, _ = decoder()
     expected = torch.autograd.grad(model(**inputs).loss, list(model.parameters()))

@@ -123,7 +123,7 @@ def test_cudas_autocast_around_the_call_counts_even_without_a_gpu(enabled):
     assert [op.dtype for op in report.ops if op.matmul_flops] == 2 * ["bf16" if enabled else "fp32"]
 
 
-@pytest.mark.parametrize("device_type", ["cpu", "cuda"])
+@pytest.mark.parametrize("device_type", ["cpu", "cuda", "meta"])
 def test_a_recorded_block_follows_its_own_autocast_into_checkpoints(device_type):
     layer, x = nn.Linear(8, 8, device="meta"), torch.empty(4, 8, device="meta")
     with Recorder(H100) as recorder:

@@ -137,8 +137,9 @@ def cuda_autocast_rules(runs_on_cpu: bool) -> Iterator[None]:
         _rules.append(rules)
         undo.callback(_rules.pop)
         undo.enter_context(patched("torch", "clear_autocast_cache", clearing))
-        for name in ("is_autocast_enabled", "get_autocast_dtype"):
+        for name in ("is_autocast_enabled", "get_autocast_dtype", "set_autocast_enabled", "set_autocast_dtype"):
             undo.enter_context(patched("torch", name, _with_cpu_for_meta))
+        undo.enter_context(patched("torch.amp.autocast_mode", "is_autocast_available", _with_cpu_for_meta))
         undo.enter_context(torch._C._IncludeDispatchKeyGuard(_KEY))
         undo.enter_context(torch._C._SetExcludeDispatchKeyGuard(_KEY, False))
         if not runs_on_cpu and not torch.cuda.is_initialized():
@@ -146,8 +147,8 @@ def cuda_autocast_rules(runs_on_cpu: bool) -> Iterator[None]:
         yield
 
 
-def _with_cpu_for_meta(getter: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *device, **named: getter(*("cpu" if each == "meta" else each for each in device), **named)
+def _with_cpu_for_meta(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args, **named: function(*("cpu" if each == "meta" else each for each in args), **named)
 
 
 def _is_cuda_missing(ask: Callable[[], bool] = torch.cuda.amp.common.amp_definitely_not_available) -> bool:

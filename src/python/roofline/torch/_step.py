@@ -43,6 +43,7 @@ class Save:
     packed_at: int
     unpacked_at: int | None = None
     released_at: int | None = None
+    used_until: int | None = None
 
 
 @dataclasses.dataclass
@@ -165,7 +166,7 @@ class StepRecording(Recording):
                 packed.data = self._copy_of(packed.data, saves[0].storage)
                 packed.device, packed.layout = tensor.device, (tensor.shape, tensor.stride(), tensor.storage_offset())
         self.step.saves += saves
-        weakref.finalize(packed, self._release, saves)
+        weakref.finalize(packed, self._note_moment, saves, "released_at")
         return packed
 
     def _copy_of(self, tensor: torch.Tensor, storage: int) -> torch.Tensor:
@@ -183,13 +184,14 @@ class StepRecording(Recording):
         if packed.device is None:
             return packed.data
         with unwatched():
-            tensor = packed.data.to(packed.device).as_strided(*packed.layout)
+            tensor = packed.data.to(packed.device, copy=True).as_strided(*packed.layout)
             self.storages.note_stand_in(tensor, packed.saves[0].storage)
+            weakref.finalize(tensor.untyped_storage(), self._note_moment, packed.saves, "used_until")
         return tensor
 
-    def _release(self, saves: list[Save]) -> None:
+    def _note_moment(self, saves: list[Save], event: str) -> None:
         for save in saves:
-            save.released_at = self.storages.moment
+            setattr(save, event, self.storages.moment)
 
 
 def _changed_by(op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
