@@ -1,5 +1,6 @@
 """The time of a small training step inside a meter, over that of the same step alone."""
 
+import statistics
 import timeit
 
 import torch
@@ -17,16 +18,14 @@ def step():
     optimiser.zero_grad()
 
 
-def metered(work=step):
+def metered():
     with meter:
-        work()
+        step()
 
 
 step()
 first = timeit.timeit(metered, number=1)
 rounds = [[timeit.timeit(f, number=1) for f in (metered, step)] for _ in range(500)]
-inside, alone = (min(times) for times in zip(*rounds, strict=True))
-empty = min(timeit.repeat(lambda: metered(lambda: None), number=1000, repeat=20)) / 1000
-print(f"first step {1e3 * first:7.2f} ms / {1e3 * alone:.2f} ms = {first / alone:.0f}")
-print(f"later step {1e3 * inside:7.2f} ms / {1e3 * alone:.2f} ms = {inside / alone:.3f}")
-print(f"empty step {1e6 * empty:7.2f} us / {1e3 * alone:.2f} ms = {empty / alone:.4f}")
+alone = statistics.median(times[1] for times in rounds)
+print(f"the step takes {1e3 * alone:.2f} ms, and {first / alone:.0f} times that when it is recorded")
+print(f"a later step takes {statistics.median(inside / outside for inside, outside in rounds):.3f} times as long")

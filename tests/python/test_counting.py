@@ -148,6 +148,7 @@ def test_an_op_without_a_formula_costs_at_least_its_result():
     assert RuntimeEstimator(H100)(take) > 1000 * (4 << 26) / 3.35e12
 
 
+@pytest.mark.skipif(torch.__version__ < "2.16", reason="the scheduler of this PyTorch needs a GPU")
 def test_inductors_overlap_scheduler_takes_the_estimators_times(group):
     def step(shard, x):
         collectives = torch.ops._c10d_functional

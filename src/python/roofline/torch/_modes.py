@@ -17,8 +17,8 @@ from torch.utils._python_dispatch import TorchDispatchMode, is_traceable_wrapper
 from torch.utils._pytree import tree_map_only
 
 from roofline import _core
-from roofline.torch._autocast import cast_for
 from roofline.torch._calls import describe, has_no_data, is_dense, schema_of, tensors_in, written_by
+from roofline.torch._casting import cast_for
 from roofline.torch._flex import MASK_POSITIONS, counted_arguments, unmasked_pairs
 from roofline.torch._fused import CALLERS, KERNELS, Kernel
 from roofline.torch._recording import Recording

@@ -10,7 +10,7 @@ import torch
 from torch._subclasses import FakeTensor
 from torch.utils._pytree import tree_map_only
 
-from roofline.torch._autocast import autocast_to, cuda_autocast_rules
+from roofline.torch._autocast import autocast_as_on_cuda, autocast_to
 from roofline.torch._calls import patched, tensors_in
 from roofline.torch._modes import Functions, Ops
 from roofline.torch._recording import Recording
@@ -32,7 +32,7 @@ def watched_by(recording: Recording) -> Iterator[None]:
         undo.callback(recording.remove_hooks)
         undo.enter_context(torch.compiler.set_stance("force_eager"))
         recording.scopes.follow_modules(undo)
-        undo.enter_context(cuda_autocast_rules(recording.runs_on_cpu))
+        undo.enter_context(autocast_as_on_cuda(recording.runs_on_cpu))
         undo.enter_context(recording.constants.known_to_transformers())
         # Optimisers and gradient clipping choose their `foreach` form by these lists.
         for home in ("torch.optim.optimizer", "torch.utils._foreach_utils"):

@@ -25,7 +25,7 @@ def named_tensors(value: object, name: str = "") -> list[tuple[str, torch.Tensor
     return [found for key, member in members for found in named_tensors(member, f"{name}.{key}" if name else f"{key}")]
 
 
-@torch.compiler.assume_constant_result
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def warn(message: str) -> None:
     """Under `torch.compile` it warns while the code is traced, and does not break the graph."""
     warnings.warn(message, stacklevel=2)
