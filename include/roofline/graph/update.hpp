@@ -104,12 +104,13 @@ ROOFLINE_LAZY Result<Graph> add_weight_update(const Graph& step, const WeightUpd
   if (!is_listed(options.state_dtype)) return fail(ErrorCode::bad_input, "state_dtype is not a dtype");
   if (const std::optional<Error> error = training_error(step)) return *error;
   const std::vector<Id> storages = storages_in(step);
-  const auto is_in_a_weight = [&](Id result) { return is_trained(step.tensors[storages[result]]); };
+  const auto changes_a_weight = [&](const Graph::Node& node) {
+    const auto is_in_a_weight = [&](Id result) { return is_trained(step.tensors[storages[result]]); };
+    return node.pass == Graph::Pass::update && node.stream == Graph::Stream::compute && !is_marker(node) &&
+           std::any_of(node.writes.begin(), node.writes.end(), is_in_a_weight);
+  };
   for (Id node = 0; node < step.nodes.size(); ++node) {
-    const std::vector<Id>& results = step.nodes[node].writes;
-    const bool has_own_update =
-        step.nodes[node].pass == Graph::Pass::update && std::any_of(results.begin(), results.end(), is_in_a_weight);
-    if (is_optimiser(step.nodes[node]) || has_own_update)
+    if (is_optimiser(step.nodes[node]) || changes_a_weight(step.nodes[node]))
       return node_error(step, node, "the step already has this update");
   }
   Graph graph = step;
