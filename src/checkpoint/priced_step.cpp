@@ -197,7 +197,7 @@ std::vector<Id> PricedStep::own_saves(const Call& call) const {
     if (is_made_in(step, call, save.storage)) storages.push_back(save.storage);
   }
   std::ranges::sort(storages);
-  storages.erase(std::ranges::unique(storages).begin(), storages.end());
+  storages.erase(std::unique(storages.begin(), storages.end()), storages.end());
   return storages;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <ranges>
 #include <span>
 
 #include "base/failure.hpp"
@@ -22,7 +21,7 @@ class Cuts {
         points_.insert(points_.end(), {{call.first_op, call.first_save}, {call.end_op, call.end_save}});
     }
     std::ranges::sort(points_);
-    points_.erase(std::ranges::unique(points_).begin(), points_.end());
+    points_.erase(std::unique(points_.begin(), points_.end()), points_.end());
     for (const RecordedStep::Save& save : step.saves) {
       const bool is_for_backward = save.unpacked_at >= step.forward_ops;
       turns_.push_back(is_for_backward ? std::min(turns_.back(), *save.unpacked_at) : turns_.back());
@@ -77,7 +76,8 @@ class Arrivals {
   void move_into(std::vector<State>& states) {
     if (!roomiest_) return;
     states.push_back(*roomiest_);
-    for (const State& state : std::views::reverse(by_level_)) {
+    std::ranges::reverse(by_level_);
+    for (const State& state : by_level_) {
       if (state.cost < states.back().cost) states.push_back(state);
     }
     by_level_ = std::vector<State>();
