@@ -1,7 +1,6 @@
 #include "checkpoint/checkpoint_plan.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/failure.hpp"
 #include "table/grid.hpp"

@@ -17,9 +17,16 @@ constexpr double longest_row_in_a_block = 4096;
 /// No cache holds a table of this size, so each row that is picked comes from DRAM.
 constexpr double uncached_table_bytes = 128 << 20;
 
-const TorchArgument& result_of(CallReader& call, std::size_t i = 0) {
+Rule untimed(Rule rule) {
+  return [rule = std::move(rule)](CallReader& call) {
+    if (call.op.results.empty()) throw NotRecorded();
+    call.is_untimed = true;
+    return rule(call);
+  };
+}
+
+const TorchArgument& result_of(const CallReader& call, std::size_t i = 0) {
   if (i >= call.op.results.size()) throw NotRecorded();
-  call.is_untimed = true;
   return call.op.results[i];
 }
 
@@ -50,7 +57,6 @@ Op products(CallReader& call, std::size_t matrix, double flops) {
 template <class Flops>
 Rule factorises(Flops flops) {
   return [=](CallReader& call) {
-    result_of(call);
     const Matrices a(call.shape(0, 2));
     return products(call, 0, a.count * flops(a, call));
   };
@@ -110,7 +116,6 @@ Op applies_reflectors(CallReader& call) {
 /// and a long one takes two.
 Op fourier_transform(CallReader& call) {
   const Shape& signal = call.op.name.ends_with("c2r") ? result_of(call).shape : call.shape(0);
-  result_of(call);
   double points = 1;
   double passes = 0;
   for (const std::int64_t axis : call.numbers(1).value_or(Shape())) {
@@ -127,8 +132,7 @@ Op fourier_transform(CallReader& call) {
 /// A radix pass takes 8 bits of the keys. To sort, it moves each key and its index; to select, it reads the keys.
 Rule orders(std::size_t axis, bool moves_keys) {
   return [=](CallReader& call) {
-    result_of(call);
-    const bool has_axis = axis != absent && call.number(axis);
+    const bool has_axis = call.number(axis).has_value();
     const double row = has_axis ? real(along_axis(call, axis)) : call.elements(0);
     const double key_bytes = call.element_bytes(0);
     const double pass_bytes = call.elements(0) * (moves_keys ? 2 * (key_bytes + 8) : key_bytes);
@@ -156,7 +160,6 @@ Op embedding_bag(CallReader& call) {
 
 /// It clears a dense gradient of the whole table, and writes the rows that were picked. A sparse one has only those.
 Op embedding_bag_gradient(CallReader& call) {
-  result_of(call);
   const double width = elements_of(call.shape(0, 2), 1);
   const double picked = call.elements(1) * width * call.element_bytes(0);
   const double table = call.result_bytes();
@@ -165,7 +168,6 @@ Op embedding_bag_gradient(CallReader& call) {
 }
 
 Op sample_weights_gradient(CallReader& call) {
-  result_of(call);
   const double products = call.elements(2) * elements_of(call.shape(1, 2), 1);
   const double picked = std::min(products * call.element_bytes(1), call.stored_bytes(1));
   return streaming(call.listed_bytes() - call.stored_bytes(1) + picked, 2 * products);
@@ -187,8 +189,9 @@ void add_algorithms(Table& table) {
   const auto forms_q = [](const Matrices& a, CallReader& call) {
     return q_flops(a.m, a.n, real(call.shape(1).back()));
   };
+  Table algorithms;
   // clang-format off
-  add_rules(table, {
+  add_rules(algorithms, {
       {"linalg_cholesky_ex cholesky linalg_ldl_factor_ex", cubic(1.0 / 3)},
       {"cholesky_inverse", cubic(2.0 / 3)},
       {"linalg_inv_ex", cubic(2)},
@@ -222,6 +225,7 @@ void add_algorithms(Table& table) {
       {"_cdist_forward _pdist_forward _euclidean_dist", distances},
   });
   // clang-format on
+  for (auto& [name, rule] : algorithms) table.emplace(name, untimed(std::move(rule)));
 }
 
 }  // namespace detail::rules

@@ -4,7 +4,6 @@
 #include <charconv>
 #include <cmath>
 #include <map>
-#include <set>
 
 #include "base/failure.hpp"
 #include "base/strings.hpp"
@@ -250,7 +249,7 @@ Conditions conditions_of(const CallReader& call, const Op& op) {
 std::optional<MappedOp> map_by_rule(const TorchOp& op) {
   CallReader call(op);
   const Rule* rule = rule_for(op.name);
-  if (rule == nullptr && !op.is_one_pass && !is_listed_as_one_pass(key_of(op.name))) return estimate_of(call);
+  if (rule == nullptr && !is_one_pass(key_of(op.name), op.is_one_pass)) return estimate_of(call);
   try {
     const Op mapped = rule != nullptr ? (*rule)(call) : one_pass(call);
     if (work(mapped) && (!call.serial || work(call.serial->each))) {
@@ -301,22 +300,17 @@ std::optional<MappedOp> map_torch_op(const TorchOp& op) {
 Knowledge knowledge_of(std::string_view name, bool is_tagged) {
   if (launches_nothing(name)) return Knowledge::launches_nothing;
   if (rule_for(name) != nullptr) return Knowledge::formula;
-  return is_tagged || is_listed_as_one_pass(key_of(name)) ? Knowledge::one_pass : Knowledge::unknown;
+  return is_one_pass(key_of(name), is_tagged) ? Knowledge::one_pass : Knowledge::unknown;
 }
 
 bool launches_nothing(std::string_view name) {
-  static const std::set<std::string_view> names = [] {
-    const std::vector<std::string_view> list = split(
-        "view _unsafe_view _reshape_alias alias detach t transpose permute expand squeeze unsqueeze slice select split "
-        "split_with_sizes unsafe_split unsafe_split_with_sizes unbind unfold diagonal as_strided view_as_real "
-        "view_as_complex _conj _neg_view lift_fresh lift_fresh_copy empty empty_like empty_strided empty_permuted "
-        "new_empty new_empty_strided resize resize_as set record_stream _local_scalar_dense is_same_size is_pinned "
-        "sym_size "
-        "sym_stride sym_numel sym_storage_offset _assert_async _assert_tensor_metadata "
-        "_has_compatible_shallow_copy_type _efficientzerotensor _lazy_clone lift",
-        ' ');
-    return std::set(list.begin(), list.end());
-  }();
+  static const auto names = set_of_names(
+      "view _unsafe_view _reshape_alias alias detach t transpose permute expand squeeze unsqueeze slice select split "
+      "split_with_sizes unsafe_split unsafe_split_with_sizes unbind unfold diagonal as_strided view_as_real "
+      "view_as_complex _conj _neg_view lift_fresh lift_fresh_copy empty empty_like empty_strided empty_permuted "
+      "new_empty new_empty_strided resize resize_as set record_stream _local_scalar_dense is_same_size is_pinned "
+      "sym_size sym_stride sym_numel sym_storage_offset _assert_async _assert_tensor_metadata "
+      "_has_compatible_shallow_copy_type _efficientzerotensor _lazy_clone lift");
   if (name.starts_with("_c10d_functional::")) return mentions(name, {"::wait_tensor", "::_wrap_tensor"});
   if (!name.starts_with("aten::")) return name.starts_with("prim::") || name.starts_with("profiler::");
   return names.contains(name.substr(6, name.size() - (name.ends_with('_') ? 7 : 6)));

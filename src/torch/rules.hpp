@@ -3,6 +3,7 @@
 // The rules that the table is made of. Numbers are the positions of arguments.
 
 #include <map>
+#include <set>
 
 #include "base/strings.hpp"
 #include "torch/call_reader.hpp"
@@ -20,6 +21,12 @@ inline void add_rules(Table& table, std::initializer_list<std::pair<std::string_
   for (const auto& [names, rule] : entries) {
     for (const std::string_view name : split(names, ' ')) table.emplace(name, rule);
   }
+}
+
+/// The names are separated by spaces.
+inline std::set<std::string_view> set_of_names(std::string_view names) {
+  const std::vector<std::string_view> list = split(names, ' ');
+  return {list.begin(), list.end()};
 }
 
 // products.cpp
@@ -76,8 +83,8 @@ void add_algorithms(Table& table);
 
 // one_pass.cpp
 
-/// The name lacks "aten::".
-bool is_listed_as_one_pass(std::string_view name);
+/// The name lacks "aten::". `is_tagged` is as `TorchCall::is_one_pass`.
+bool is_one_pass(std::string_view name, bool is_tagged);
 Op one_pass(CallReader& call);
 
 // library_ops.cpp

@@ -19,22 +19,33 @@ from torch.utils._pytree import tree_map_only
 
 from roofline.torch._calls import arguments_of, patched, tensors_in
 
-_NARROW = """_convolution conv1d conv2d conv3d conv_tbc conv_transpose1d conv_transpose2d conv_transpose3d convolution
-    prelu addmm addmv addr matmul einsum mm mv linalg_vecdot linear addbmm baddbmm bmm chain_matmul linalg_multi_dot
-    lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell scaled_dot_product_attention"""
-_WIDE = """acos asin cosh erfinv exp expm1 log log10 log2 log1p reciprocal rsqrt sinh tan pow softplus layer_norm
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_NARROW = _names("""
+    _convolution conv1d conv2d conv3d conv_tbc conv_transpose1d conv_transpose2d conv_transpose3d convolution prelu
+    addmm addmv addr matmul einsum mm mv linalg_vecdot linear addbmm baddbmm bmm chain_matmul linalg_multi_dot
+    lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell scaled_dot_product_attention
+""")
+_WIDE = _names("""
+    acos asin cosh erfinv exp expm1 log log10 log2 log1p reciprocal rsqrt sinh tan pow softplus layer_norm
     native_layer_norm rms_norm group_norm frobenius_norm nuclear_norm cosine_similarity poisson_nll_loss
     cosine_embedding_loss nll_loss nll_loss2d hinge_embedding_loss kl_div l1_loss smooth_l1_loss huber_loss mse_loss
     margin_ranking_loss multilabel_margin_loss soft_margin_loss triplet_margin_loss multi_margin_loss
     binary_cross_entropy_with_logits dist pdist cdist renorm logsumexp upsample_nearest1d upsample_nearest2d
     upsample_nearest3d _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d upsample_linear1d
     upsample_bilinear2d _upsample_bilinear2d_aa upsample_trilinear3d upsample_bicubic2d _upsample_bicubic2d_aa norm
-    linalg_matrix_sqrth"""
-_WIDE_RESULT = "prod softmax log_softmax cumprod cumsum linalg_vector_norm linalg_matrix_norm sum"
-_WIDEST = "addcdiv addcmul atan2 bilinear cross dot vdot grid_sampler index_put tensordot scatter_add"
+    linalg_matrix_sqrth
+""")
+_WIDE_RESULT = _names("prod softmax log_softmax cumprod cumsum linalg_vector_norm linalg_matrix_norm sum")
+_WIDEST = _names("addcdiv addcmul atan2 bilinear cross dot vdot grid_sampler index_put tensordot scatter_add")
 # Only the CPU's autocast has a rule for these.
-_UNCAST = """cross_entropy_loss cat stack index_copy avg_pool3d max_pool3d adaptive_avg_pool3d adaptive_max_pool3d
-    reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d replication_pad3d trace"""
+_UNCAST = _names("""
+    cross_entropy_loss cat stack index_copy avg_pool3d max_pool3d adaptive_avg_pool3d adaptive_max_pool3d
+    reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d replication_pad3d trace
+""")
 
 _KEY = torch._C.DispatchKey.AutocastIPU  # type: ignore[attr-defined]
 _CPU_KEY = torch._C.DispatchKey.AutocastCPU
@@ -79,7 +90,7 @@ def cast_for(name: str, inputs: Any) -> Any:
     if name == "dropout" or not (torch.is_autocast_enabled(device) if is_sure else _follows_the_rules(tensors)):
         return inputs
     is_any_wide = any(tensor.dtype == torch.float32 for tensor in tensors)
-    is_wide = name in _WIDE.split() or (name in _WIDEST.split() and is_any_wide)
+    is_wide = name in _WIDE or (name in _WIDEST and is_any_wide)
     dtype = torch.float32 if is_wide else torch.get_autocast_dtype(device)
     return tree_map_only(Tensor, lambda tensor: _cast(tensor, dtype), inputs)
 
@@ -88,9 +99,9 @@ def _kernel(op: OpOverload, keys: torch._C.DispatchKeySet, /, *args: Any, **kwar
     name, tensors = op.overloadpacket.__name__, tensors_in((args, kwargs))
     if not _follows_the_rules(tensors):
         return op.redispatch(keys.remove(_KEY), *args, **kwargs)
-    if name in _UNCAST.split():  # the ops inside it still follow the rules
+    if name in _UNCAST:  # the ops inside it still follow the rules
         return op.redispatch(keys.remove(_KEY).remove(_CPU_KEY), *args, **kwargs)
-    if name not in _WIDE_RESULT.split():
+    if name not in _WIDE_RESULT:
         args, kwargs = cast_for(name, (args, kwargs))
     else:
         args, kwargs = args[:1], {argument.name: value for argument, value in arguments_of(op, args, kwargs)[1:]}
@@ -109,7 +120,7 @@ def _libraries() -> tuple[torch.library.Library, ...]:
     for higher_order_op in torch._ops._higher_order_ops.values():
         higher_order_op.fallthrough(_KEY)
     library = torch.library.Library("aten", "IMPL")
-    for name in f"{_NARROW} {_WIDE} {_WIDE_RESULT} {_WIDEST} {_UNCAST}".split():
+    for name in _NARROW | _WIDE | _WIDE_RESULT | _WIDEST | _UNCAST:
         packet = getattr(torch.ops.aten, name, None)  # an older PyTorch may lack it
         for op in [getattr(packet, overload) for overload in packet.overloads()] if packet else ():
             keys = ("AutocastCUDA", "AutocastCPU")
