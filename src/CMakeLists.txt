@@ -51,6 +51,8 @@ add_library(roofline_analysis STATIC
   fit/least_squares.cpp
   fit/timings.cpp
   live/call_graph.cpp
+  live/compiled_calls.cpp
+  live/expert_hints.cpp
   live/live_hints.cpp
   live/live_report.cpp
   live/recorded_graph.cpp

@@ -85,7 +85,7 @@ struct Conditions {
   KernelLibrary library = KernelLibrary::usual;
   OperandLayout layout = OperandLayout::usual;
   ConvAlgorithm algorithm = ConvAlgorithm::unknown;
-  bool contiguous = true;  ///< false if an input is strided, or broadcast from more than a vector
+  bool contiguous = true;  ///< false if an input is strided, broadcast, or converted as it is loaded
   bool quantise = false;   ///< the time includes casting a GEMM's input from bf16
   /// The time includes writing the new keys and values to a cache. By default it does, unless `timing` is `kernel`.
   std::optional<bool> appends{};

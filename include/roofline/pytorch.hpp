@@ -21,6 +21,8 @@ struct TorchArgument {
   /// An id for the storage of a tensor, or of each member of a list; empty if unknown. A view has the id of its base,
   /// and no id is used for two storages in one recording.
   std::vector<std::int64_t> storages{};
+  std::int64_t offset = 0;  ///< of a tensor in its storage, in elements; it tells one slice from another
+  bool is_kept = false;     ///< of a result: the program still holds it when the recording ends
 };
 
 /// One call of an op that the dispatcher does not split into others.
@@ -38,8 +40,10 @@ struct TorchCall {
 };
 
 /// Each call's bound and time on the one device in `options`, totals by module, hints, and the ops that
-/// have no formula. Views and allocations are left out.
-Result<Report> report_torch_calls(const std::vector<TorchCall>& calls, const ReportOptions& options);
+/// have no formula. Views and allocations are left out. With `compiled`, it reports the kernels that torch.compile
+/// would make of the calls.
+Result<Report> report_torch_calls(const std::vector<TorchCall>& calls, const ReportOptions& options,
+                                  bool compiled = false);
 
 ROOFLINE_END_NAMESPACE
 

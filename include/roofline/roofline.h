@@ -239,6 +239,8 @@ typedef struct roofline_action {
   size_t tensor_count;
   size_t launch_before;    /* the node in front of which a collective moves, or ROOFLINE_NONE */
   double added_peak_bytes; /* if it is taken alone; NaN where that was not tried */
+  double saved_low_us;     /* from here to `saved_high_us` should hold 80% of real savings */
+  double saved_high_us;
 } roofline_action;
 
 /* For one of the last hints that were listed. It lasts as long as they do. */

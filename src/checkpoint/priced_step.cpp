@@ -157,6 +157,8 @@ PricedStep::PricedStep(const RecordedStep& recorded, const ReportOptions& option
     const MappedOp mapped = least_cost_of({*kernel}, on.devices.front());
     efforts[op] = {with_context(kernel->name, [&] { return predict_call(mapped, on).time; }),
                    work(mapped.op)->matmul_flops()};
+    if (const std::optional<TorchCall> bias = bias_call_of(*kernel))
+      efforts[op].time += predict_call(least_cost_of({*bias}, on.devices.front()), on).time;
     if (mapped.is_lower_bound()) uncounted.insert(kernel->name);
     total += efforts[op];
   }

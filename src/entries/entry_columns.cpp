@@ -212,6 +212,22 @@ void add_conditions(EntrySpec& spec) {
 
 }  // namespace
 
+std::vector<std::string> input_cells(const std::vector<RowWithInputs>& rows) {
+  std::map<std::string_view, std::size_t> rows_named;
+  std::vector<std::size_t> numbers;
+  std::vector<std::string> cells;
+  for (const RowWithInputs& row : rows) {
+    std::vector<std::string> names;
+    for (const std::size_t input : row.inputs) {
+      const std::string_view name = rows[input].name;
+      names.push_back(numbers[input] == rows_named[name] ? std::string(name) : fmt::format("{}#{}", name, numbers[input]));
+    }
+    cells.push_back(fmt::format("{}", fmt::join(names, "+")));
+    numbers.push_back(++rows_named[row.name]);
+  }
+  return cells;
+}
+
 bool is_result_key(std::string_view key) {
   static const auto keys = [] {
     EntrySpec results;

@@ -17,6 +17,14 @@ SectionSpec<Subject> ops_for_programs(const ListContents& contents, View view) {
   return spec;
 }
 
+struct RowWithInputs {
+  std::string_view name;
+  std::vector<std::size_t> inputs;  ///< the earlier rows whose results it reads
+};
+
+/// The cells of the column `inputs`. A row that is not the latest of its name has its number among those too.
+std::vector<std::string> input_cells(const std::vector<RowWithInputs>& rows);
+
 /// Whether we compute this column, so that its values in the input are replaced.
 bool is_result_key(std::string_view key);
 

@@ -9,11 +9,41 @@ ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 namespace {
 
-constexpr std::size_t hints_for_people = 3;
+constexpr std::size_t hints_in_brief = 3;
 constexpr std::size_t stretch_length = 1000;
 
+std::string times_text(double ratio) { return fmt::format("{:.{}f}", ratio, ratio < 9.95 ? 2 : 0); }
+
+/// More work at once saves nobody any waiting, so its gain is not given as a time.
 std::string sentence_of(const ReportedHint& h) {
-  return fmt::format("{}{}{} ({})", h.subject, h.subject.empty() ? "" : ": ", h.hint.change, h.hint.reason);
+  const Hint& hint = h.hint;
+  const std::string trade = hint.latency_ratio
+                                ? fmt::format(", for {} times the throughput at {} times the latency",
+                                              times_text(hint.time_before / hint.time_after), times_text(*hint.latency_ratio))
+                                : "";
+  return fmt::format("{}{}{}{} ({})", h.subject, h.subject.empty() ? "" : ": ", hint.change, trade, hint.reason);
+}
+
+/// The unit is written once if both ends have the same.
+std::string range_text(const Hint& hint) {
+  const std::string low = time_text(hint.saved_low);
+  const std::string high = time_text(hint.saved_high);
+  const std::size_t unit = low.find(' ');
+  return fmt::format("{} to {}", high.ends_with(low.substr(unit)) ? low.substr(0, unit) : low, high);
+}
+
+Section hints_for_people(std::span<const ReportedHint> hints, const std::string& place) {
+  SectionSpec<ReportedHint> spec;
+  const auto add = [&](const char* heading, Unit unit, auto figure) {
+    if (std::ranges::all_of(hints, [](const ReportedHint& h) { return h.hint.latency_ratio.has_value(); })) return;
+    spec.add({"", heading, unit, Shown::always},
+             [=](const ReportedHint& h) { return h.hint.latency_ratio ? Value() : Value(figure(h.hint)); });
+  };
+  add("saves", Unit::us, [](const Hint& h) { return in_us(h.time_saved()); });
+  add("range", Unit::plain, range_text);
+  add("of", Unit::us, [](const Hint& h) { return in_us(h.time_before); });
+  spec.add({"", "hint" + place, Unit::plain, Shown::always}, sentence_of);
+  return spec.filled(hints);
 }
 
 Section hints_for_programs(const std::vector<ReportedHint>& hints) {
@@ -34,6 +64,9 @@ Section hints_for_programs(const std::vector<ReportedHint>& hints) {
   add("calibrated", [](const Hint& h) { return h.calibrated; });
   add("changes_results", [](const Hint& h) { return h.changes_results; });
   add("guess", [](const Hint& h) { return h.is_guess; });
+  add("saved_low_us", [](const Hint& h) { return in_us(h.saved_low); });
+  add("saved_high_us", [](const Hint& h) { return in_us(h.saved_high); });
+  add("latency_ratio", [](const Hint& h) { return h.latency_ratio ? Value(*h.latency_ratio) : Value(nullptr); });
   return spec.filled(hints);
 }
 
@@ -66,17 +99,15 @@ std::vector<Section> hint_sections(std::vector<ReportedHint> hints, Chart& chart
   const bool had_others = std::erase_if(hints, [&](const ReportedHint& h) { return h.device != device; }) > 0;
   const std::string place = had_others || chart.devices.size() > 1 ? " on " + device : "";
 
-  SectionSpec<ReportedHint> spec;
-  spec.add({"", "saves", Unit::us, Shown::always}, [](const ReportedHint& h) { return in_us(h.hint.time_saved()); });
-  spec.add({"", "of", Unit::us, Shown::always}, [](const ReportedHint& h) { return in_us(h.hint.time_before); });
-  spec.add({"", "hint" + place, Unit::plain, Shown::always}, sentence_of);
-  const auto best = std::span(hints).first(std::min(hints.size(), hints_for_people));
+  const auto best = std::span(hints).first(std::min(hints.size(), hints_in_brief));
   for (const ReportedHint& h : best) {
-    chart.hints.push_back(fmt::format("{}. Saves {} of {}{}.", sentence_of(h), time_text(h.hint.time_saved()),
-                                      time_text(h.hint.time_before), place));
+    const std::string saving = fmt::format(" Saves {} ({}) of {}{}.", time_text(h.hint.time_saved()), range_text(h.hint),
+                                           time_text(h.hint.time_before), place);
+    chart.hints.push_back(sentence_of(h) + (h.hint.latency_ratio ? place + "." : "." + saving));
   }
-  if (best.size() == hints.size()) return {all_hints, spec.filled(hints)};
-  return {all_hints, at_length(Length::brief, spec.filled(best)), at_length(Length::verbose, spec.filled(hints))};
+  if (best.size() == hints.size()) return {all_hints, hints_for_people(hints, place)};
+  return {all_hints, at_length(Length::brief, hints_for_people(best, place)),
+          at_length(Length::verbose, hints_for_people(hints, place))};
 }
 
 void HintFinder::see(const Entry& entry) {

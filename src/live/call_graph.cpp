@@ -5,33 +5,69 @@
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-std::vector<Id> CallGraph::tensors_in(const std::vector<TorchArgument>& arguments, bool are_written) {
-  std::vector<Id> ids;
-  for (const TorchArgument& argument : arguments) {
-    for (std::size_t i = 0; i < argument.storages.size(); ++i) {
-      const auto [latest, is_new] = latest_by_storage_.try_emplace(argument.storages[i], no_id);
-      if (are_written || is_new) {
-        const Shape& shape = i < argument.members.size() ? argument.members[i] : argument.shape;
-        const Id tensor = graph.input("", Bytes(elements_of(shape) * element_size(argument.type)));
-        graph.tensors[tensor].shape = shape.empty() ? Shape{1} : shape;
-        graph.tensors[tensor].dtype = floating_dtype(argument.type);
-        if (!is_new) graph.in_place(tensor, latest->second);
-        latest->second = tensor;
-        storages.push_back(argument.storages[i]);
-      }
-      ids.push_back(latest->second);
-    }
+namespace {
+
+class CallGraphBuilder {
+ public:
+  explicit CallGraphBuilder(const Device& device) : device_(device) {}
+
+  void add(const TorchCall& call, Graph::Pass pass) {
+    const std::optional<MappedOp> op = map_live_call({call}, device_);
+    if (!op) return built.unknown.push_back(&call);
+    Graph::Node node{.listed = {op->op, call.name, 1, op->conditions}, .pass = pass};
+    node.reads = tensors_in(call.arguments, false);
+    node.writes = tensors_in(call.results, true);
+    built.graph.nodes.push_back(std::move(node));
+    built.calls.push_back(&call);
+    built.mapped.push_back(*op);
   }
-  return ids;
+
+  CallGraph built;
+
+ private:
+  std::vector<Id> tensors_in(const std::vector<TorchArgument>& arguments, bool are_written) {
+    Graph& graph = built.graph;
+    std::vector<Id> ids;
+    for (const TorchArgument& argument : arguments) {
+      for (std::size_t i = 0; i < argument.storages.size(); ++i) {
+        const auto [latest, is_new] = latest_by_storage_.try_emplace(argument.storages[i], no_id);
+        if (are_written || is_new) {
+          const Shape& shape = i < argument.members.size() ? argument.members[i] : argument.shape;
+          const Id tensor = graph.input("", Bytes(elements_of(shape) * element_size(argument.type)));
+          graph.tensors[tensor].shape = shape.empty() ? Shape{1} : shape;
+          graph.tensors[tensor].dtype = floating_dtype(argument.type);
+          if (!is_new) graph.in_place(tensor, latest->second);
+          latest->second = tensor;
+          built.storages.push_back(argument.storages[i]);
+        }
+        ids.push_back(latest->second);
+      }
+    }
+    return ids;
+  }
+
+  const Device& device_;
+  std::map<std::int64_t, Id> latest_by_storage_;
+};
+
+}  // namespace
+
+std::vector<ListedOp> CallGraph::ops() const {
+  std::vector<ListedOp> list;
+  list.reserve(graph.nodes.size());
+  for (const Graph::Node& node : graph.nodes) list.push_back(node.listed);
+  return list;
 }
 
-void CallGraph::add(const TorchCall& call, const MappedOp& op, Graph::Pass pass) {
-  Graph::Node node{.listed = {op.op, call.name, 1, op.conditions}, .pass = pass};
-  node.reads = tensors_in(call.arguments, false);
-  node.writes = tensors_in(call.results, true);
-  graph.nodes.push_back(std::move(node));
-  calls.push_back(&call);
-  mapped.push_back(op);
+CallGraph graph_of_calls(const std::vector<TorchCall>& calls, const std::vector<Graph::Pass>& passes, const Device& device) {
+  CallGraphBuilder builder(device);
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    if (launches_nothing(calls[i].name)) continue;
+    builder.add(calls[i], passes[i]);
+    if (std::optional<TorchCall> bias = bias_call_of(calls[i]))
+      builder.add(*builder.built.unseen.emplace_back(std::make_shared<TorchCall>(std::move(*bias))), passes[i]);
+  }
+  return std::move(builder.built);
 }
 
 /// Where no call is marked, the backward pass is taken to start where the gradient of a scalar loss is made, or else

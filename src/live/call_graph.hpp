@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <roofline/graph.hpp>
 #include <roofline/graph/edges.hpp>
 
@@ -11,20 +12,20 @@ namespace detail {
 
 /// Recorded calls as a graph. Each write to a storage makes a new tensor, and a view is its base.
 struct CallGraph {
-  /// The call must outlive this object.
-  void add(const TorchCall& call, const MappedOp& op, Graph::Pass pass);
-
-  Graph graph;
+  Graph graph{};
   // Of each node.
-  std::vector<const TorchCall*> calls;
-  std::vector<MappedOp> mapped;
-  std::vector<std::int64_t> storages;  ///< of each tensor
+  std::vector<const TorchCall*> calls{};
+  std::vector<MappedOp> mapped{};
 
- private:
-  std::vector<Id> tensors_in(const std::vector<TorchArgument>& arguments, bool are_written);
+  std::vector<std::int64_t> storages{};             ///< of each tensor
+  std::vector<const TorchCall*> unknown{};          ///< the calls that have no node, as nothing tells their work
+  std::vector<std::shared_ptr<TorchCall>> unseen{};  ///< the calls that the recording does not list itself
 
-  std::map<std::int64_t, Id> latest_by_storage_;
+  [[nodiscard]] std::vector<ListedOp> ops() const;
 };
+
+/// The calls must outlive the graph. `passes` has one for each.
+CallGraph graph_of_calls(const std::vector<TorchCall>& calls, const std::vector<Graph::Pass>& passes, const Device& device);
 
 /// The pass of each call.
 std::vector<Graph::Pass> passes_of(const std::vector<TorchCall>& calls);

@@ -6,6 +6,8 @@
 #include <set>
 
 #include "base/strings.hpp"
+#include "live/compiled_calls.hpp"
+#include "live/expert_hints.hpp"
 #include "trace/diagnosis.hpp"
 
 ROOFLINE_BEGIN_NAMESPACE
@@ -39,15 +41,76 @@ std::string name_of_stretch(const Graph& graph, const std::vector<Id>& nodes) {
   return fmt::format("{}", fmt::join(calls, " + "));
 }
 
-/// Nothing if PyTorch has no way to it, as with a convolution's epilogue.
+/// The known functions among the fusions, or else their calls, by the time that they take in eager mode.
+std::vector<std::string> names_of_fusions(const CallGraph& recorded, const CompiledCalls& compiled, const PricedList<>& list) {
+  struct Fusion {
+    Seconds time;
+    std::string place;
+    bool is_known;
+  };
+  std::map<std::string, Fusion> by_name;
+  for (const std::vector<Id>& nodes : compiled.sources) {
+    if (nodes.size() < 2) continue;
+    const bool is_known = !pattern_among(recorded.graph, nodes).empty();
+    Fusion& fusion = by_name.try_emplace(name_of_stretch(recorded.graph, nodes), Fusion{{}, place_of(recorded, nodes), is_known}).first->second;
+    for (const Id node : nodes) fusion.time += list.predict(list.ops[node])->time;
+  }
+  std::vector<std::pair<std::string, Fusion>> ranked(by_name.begin(), by_name.end());
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return std::pair(each.second.is_known, each.second.time); });
+  std::vector<std::string> names;
+  names.reserve(ranked.size());
+  for (const auto& [name, fusion] : ranked) names.push_back(name + fusion.place);
+  return names;
+}
+
+/// The kernels' time may fall below the host's, which then sets the pace.
+Seconds saving_beside_the_host(const PricedList<>& list, const CallGraph& kernels, Seconds saved) {
+  constexpr Seconds starting_autograd = us(120);  // from Liger's timings of backward passes that wait for the host
+  const ListedOp tiny{Copy{1, 1, DType::fp32}, {}, 1, {Timing::eager}};
+  const Seconds dispatch = list.host_time(tiny, *list.predict(tiny));
+  const bool trains = std::ranges::any_of(kernels.graph.nodes, [](const auto& node) { return node.pass == Graph::Pass::backward; });
+  const auto step = [&](Seconds on_gpu, std::size_t calls) {
+    return std::max(on_gpu, static_cast<double>(calls) * dispatch + (trains ? starting_autograd : Seconds()));
+  };
+  const Seconds eager = list.cost(list.ops)->time;
+  return std::min(saved, step(eager, list.ops.size()) - step(eager - saved, kernels.calls.size()));
+}
+
+/// One hint for all that torch.compile changes.
+std::optional<Hint> compile_hint(const CallGraph& recorded, const PricedList<>& list) {
+  const CompiledCalls after = compile_calls(recorded);
+  Hint hint{HintKind::fuse, {}, compile_advice(names_of_fusions(recorded, after, list)),
+            "the streaming ops between two products become one kernel"};
+  std::vector<bool> stays(list.ops.size());
+  bool changes_layout = false;
+  for (Id kernel = 0; kernel < after.sources.size(); ++kernel) {
+    const ListedOp& listed = after.kernels.graph.nodes[kernel].listed;
+    if (!after.is_changed[kernel]) {
+      stays[after.sources[kernel].front()] = true;
+      continue;
+    }
+    hint.replacement.push_back(listed);
+    changes_layout = changes_layout || listed.op.get_if<Conv>() != nullptr;
+  }
+  for (Id node = 0; node < stays.size(); ++node) {
+    if (!stays[node]) hint.ops.push_back(node);
+  }
+  if (changes_layout) hint.reason += ", and the channels go last";
+  std::optional<Hint> priced = list.priced(std::move(hint), clear_saving);
+  const Seconds saved = priced ? saving_beside_the_host(list, after.kernels, priced->time_saved()) : Seconds();
+  if (!(saved > Seconds())) return {};
+  set_times(*priced, priced->time_before, priced->time_before - saved);
+  return priced;
+}
+
+/// Nothing if compiling covers it, or if PyTorch has no way to it, as with a convolution's epilogue.
 std::optional<std::string> cure_for(const Hint& hint, const CallGraph& recorded, const Edges<>& edges) {
   const Graph& graph = recorded.graph;
   const std::string place = place_of(recorded, hint.ops);
-  if (hint.kind == HintKind::fuse)
-    return fmt::format("use torch.compile to fuse {}{}", name_of_stretch(graph, hint.ops), place);
+  if (hint.kind == HintKind::fuse) return {};
   if (hint.kind == HintKind::fuse_epilogue) {
     if (graph.nodes[hint.ops.front()].listed.op.get_if<Gemm>() == nullptr) return {};
-    return fmt::format(R"(use torch.compile with mode="max-autotune"{} to {})", place, hint.change);
+    return fmt::format(R"({}{}, as Inductor's "max-autotune" mode can)", hint.change, place);
   }
   for (const Id node : hint.ops) {
     const std::optional<UnfusedAttention> found = AttentionFinder<>(graph, edges).around(node);
@@ -61,13 +124,12 @@ std::optional<std::string> cure_for(const Hint& hint, const CallGraph& recorded,
 
 }  // namespace
 
-std::vector<Hint> live_hints(const CallGraph& recorded, const Device& device, const HintOptions& options) {
-  std::vector<ListedOp> ops;
-  ops.reserve(recorded.graph.nodes.size());
-  for (const Graph::Node& node : recorded.graph.nodes) ops.push_back(node.listed);
+std::vector<Hint> live_hints(const CallGraph& recorded, const Device& device, const HintOptions& options, bool is_compiled) {
+  const std::vector<ListedOp> ops = recorded.ops();
   const PricedList list(device, ops, options);
   const Edges<> edges(recorded.graph);
-  std::vector<Hint> found;
+  std::vector<Hint> found = expert_hints(recorded, edges, list);
+  if (std::optional<Hint> hint = is_compiled ? std::nullopt : compile_hint(recorded, list)) found.push_back(std::move(*hint));
   for (Hint& hint : joinings_in(recorded.graph, edges, list).best()) {
     std::optional<std::string> cure = cure_for(hint, recorded, edges);
     if (!cure) continue;

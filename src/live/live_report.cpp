@@ -6,6 +6,7 @@
 #include "chart/points.hpp"
 #include "entries/entry_columns.hpp"
 #include "entries/totals.hpp"
+#include "live/compiled_calls.hpp"
 #include "live/live_hints.hpp"
 #include "table/grid.hpp"
 #include "torch/torch_op.hpp"
@@ -26,13 +27,20 @@ struct LikeCalls {
 
 class LiveReport {
  public:
-  LiveReport(const std::vector<TorchCall>& calls, const ReportOptions& options)
-      : options_(options), all_calls_{std::string(options.devices.front().id.view())} {
-    const std::vector<Graph::Pass> passes = passes_of(calls);
-    for (std::size_t i = 0; i < calls.size(); ++i) {
-      if (!launches_nothing(calls[i].name)) add(calls[i], passes[i]);
-      peak_bytes_ = std::max(peak_bytes_, calls[i].live_bytes);
+  LiveReport(const std::vector<TorchCall>& calls, const ReportOptions& options, bool is_compiled)
+      : options_(options),
+        is_compiled_(is_compiled),
+        recorded_(graph_of_calls(calls, passes_of(calls), options.devices.front())),
+        all_calls_{std::string(options.devices.front().id.view())} {
+    if (is_compiled) recorded_ = compile_calls(recorded_).kernels;
+    for (Id node = 0; node < recorded_.calls.size(); ++node) add(*recorded_.calls[node], recorded_.mapped[node]);
+    for (const TorchCall* call : recorded_.unknown) {
+      uncounted_.insert(call->name);
+      ++unmodelled_[call->name].count;
     }
+    all_calls_.calibrated = all_calls_.calibrated && uncounted_.empty();
+    // The memory of an eager run says nothing of a compiled one's.
+    for (const TorchCall& call : calls) peak_bytes_ = is_compiled ? 0 : std::max(peak_bytes_, call.live_bytes);
   }
 
   Report build() {
@@ -46,32 +54,23 @@ class LiveReport {
   }
 
  private:
-  void add(const TorchCall& call, Graph::Pass pass) {
-    const std::optional<MappedOp> mapped = map_live_call({call}, options_.devices.front());
-    if (!mapped || mapped->is_lower_bound()) {
-      uncounted_.insert(call.name);
-      all_calls_.calibrated = false;
-    }
-    if (!mapped) {
-      ++unmodelled_[call.name].count;
-      return;
-    }
-    const Basis basis = mapped->is_estimate ? Basis::estimated : Basis::modelled;
+  void add(const TorchCall& call, const MappedOp& mapped) {
+    if (mapped.is_lower_bound()) uncounted_.insert(call.name);
+    const Basis basis = mapped.is_estimate ? Basis::estimated : Basis::modelled;
     const Cluster cluster{options_.devices.front(), options_.wiring};
     Entry& placed = entries_.emplace_back(
-        Entry{.name = call.name, .conditions = mapped->conditions, .device = options_.devices.data()});
-    placed.set_op(mapped->op, !mapped->is_estimate);
+        Entry{.name = call.name, .conditions = mapped.conditions, .device = options_.devices.data()});
+    placed.set_op(mapped.op, !mapped.is_estimate);
     with_context(call.name,
-                 [&] { placed.set_results(unwrap(place(cluster, mapped->op)), predict_call(*mapped, options_)); });
-    recorded_.add(call, *mapped, pass);
+                 [&] { placed.set_results(unwrap(place(cluster, mapped.op)), predict_call(mapped, options_)); });
     all_calls_.add(placed);
-    if (mapped->is_estimate) unmodelled_[call.name].add(placed);
+    if (mapped.is_estimate) unmodelled_[call.name].add(placed);
     for (std::size_t end = 1; end <= call.module.size(); ++end) {
       if (end == call.module.size() || call.module[end] == '.') modules_[call.module.substr(0, end)].add(placed);
     }
 
     const TracedOp traced{
-        .name = call.name, .shapes = describe_tensors(call.arguments), .basis = basis, .op = mapped->op};
+        .name = call.name, .shapes = describe_tensors(call.arguments), .basis = basis, .op = mapped.op};
     const auto [known, is_new] = positions_.try_emplace(identity_of(traced), groups_.size());
     if (is_new) groups_.push_back({traced, entries_.size() - 1});
     TracedOp& group = groups_[group_of_.emplace_back(known->second)].op;
@@ -86,6 +85,20 @@ class LiveReport {
     return spec.filled(std::array{all_calls_});
   }
 
+  [[nodiscard]] std::vector<RowWithInputs> rows_with_inputs() const {
+    const Edges<> edges(recorded_.graph);
+    std::vector<RowWithInputs> rows;
+    for (const Graph::Node& node : recorded_.graph.nodes) {
+      std::vector<std::size_t> inputs;
+      for (const Id tensor : node.reads) {
+        const Id writer = edges.writers[value_of(recorded_.graph, tensor)];
+        if (writer != no_id && !contains(inputs, writer)) inputs.push_back(writer);
+      }
+      rows.push_back({node.listed.name, std::move(inputs)});
+    }
+    return rows;
+  }
+
   [[nodiscard]] Section each_call() const {
     ListContents contents;
     for (const Entry& entry : entries_) {
@@ -96,6 +109,8 @@ class LiveReport {
     spec.add({"module"}, [&](std::size_t i) { return text_or_null(recorded_.calls[i]->module); });
     spec.add({"basis"}, [&](std::size_t i) { return text_or_null(to_string(groups_[group_of_[i]].op.basis)); });
     spec.add({"shapes"}, [&](std::size_t i) { return groups_[group_of_[i]].op.shapes; });
+    const std::vector<std::string> inputs = input_cells(rows_with_inputs());
+    spec.add({"inputs"}, [&](std::size_t i) { return text_or_null(inputs[i]); });
     std::vector<std::size_t> positions(entries_.size());
     std::iota(positions.begin(), positions.end(), 0);
     return spec.filled(positions);
@@ -153,18 +168,20 @@ class LiveReport {
   [[nodiscard]] std::vector<ReportedHint> hints() const {
     const Device& device = options_.devices.front();
     std::vector<ReportedHint> found;
-    for (Hint& hint : live_hints(recorded_, device, {{options_.wiring, options_.calibration}})) {
+    for (Hint& hint : live_hints(recorded_, device, {{options_.wiring, options_.calibration}}, is_compiled_)) {
       if (hint.time_saved() < least_hint_share * all_calls_.predicted) continue;
       std::ranges::sort(hint.ops);
-      // A hint that joins ops names its place itself.
+      // The other hints name their places themselves, or are for the whole program.
       const auto name_at = [&](std::size_t node) { return std::string(short_name(entries_[node].name)); };
-      std::string subject = joins_ops(hint) ? "" : names_of(hint.ops, name_at);
+      const bool is_for_calls = hint.kind == HintKind::pad || (hint.kind == HintKind::lower_precision && hint.change.starts_with("compute"));
+      std::string subject = is_for_calls ? names_of(hint.ops, name_at) : "";
       found.push_back({std::string(device.id.view()), std::move(hint), std::move(subject)});
     }
     return found;
   }
 
   const ReportOptions& options_;
+  bool is_compiled_;
   CallGraph recorded_;
   std::vector<Entry> entries_;  ///< one for each node of `recorded_`
   Total all_calls_;
@@ -181,10 +198,10 @@ class LiveReport {
 }  // namespace
 }  // namespace detail
 
-Result<Report> report_torch_calls(const std::vector<TorchCall>& calls, const ReportOptions& options) {
+Result<Report> report_torch_calls(const std::vector<TorchCall>& calls, const ReportOptions& options, bool compiled) {
   return detail::as_result([&] {
     if (options.devices.size() != 1) detail::refuse("device: one is needed, but {} were given", options.devices.size());
-    return detail::LiveReport(calls, options).build();
+    return detail::LiveReport(calls, options, compiled).build();
   });
 }
 

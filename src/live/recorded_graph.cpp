@@ -13,13 +13,10 @@ CallGraph graph_of_launches(const std::vector<TorchCall>& calls, const ReportOpt
   std::vector<Graph::Pass> passes = passes_of(calls);
   const auto last_backward = std::find(passes.rbegin(), passes.rend(), Graph::Pass::backward);
   if (last_backward != passes.rend()) std::fill(passes.rbegin(), last_backward, Graph::Pass::update);
-  CallGraph recorded;
-  for (std::size_t i = 0; i < calls.size(); ++i) {
-    const std::optional<MappedOp> mapped =
-        launches_nothing(calls[i].name) ? std::nullopt : map_live_call({calls[i]}, on.devices.at(0));
-    if (!mapped) continue;
-    recorded.add(calls[i], *mapped, passes[i]);
-    if (mapped->serial) recorded.graph.nodes.back().listed.conditions.measured = predict_call(*mapped, on).time;
+  CallGraph recorded = graph_of_calls(calls, passes, on.devices.at(0));
+  for (Id node = 0; node < recorded.mapped.size(); ++node) {
+    const MappedOp& mapped = recorded.mapped[node];
+    if (mapped.serial) recorded.graph.nodes[node].listed.conditions.measured = predict_call(mapped, on).time;
   }
   return recorded;
 }

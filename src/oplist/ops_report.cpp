@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <roofline/graph/host_queue.hpp>
 
 #include "base/failure.hpp"
 #include "chart/plot.hpp"
@@ -49,6 +50,28 @@ class RoofWatch {
   std::string first_;
 };
 
+/// In a list that is one step, a row has only as much of its dispatch as the kernels before it do not hide.
+class StepOnHost {
+ public:
+  explicit StepOnHost(const ReportOptions& options) : options_{options.wiring, options.calibration} {}
+
+  void overlap(Entry& entry) {
+    Prediction& p = *entry.prediction;
+    const Seconds host = Predictor<>(*entry.device, options_).host_time({*entry.op, {}, 1, entry.conditions}, p);
+    const Seconds in_step = queues_[entry.device].add(p.time, host, entry.count);
+    if (host == Seconds() || entry.count == 0) return;
+    const double share = in_step / entry.count / p.time;
+    p.launch -= (1 - share) * p.time;
+    p.time = share * p.time;
+    p.low = std::clamp(share * p.low, std::min(*entry.floor, p.time), p.time);
+    p.high = share * p.high;
+  }
+
+ private:
+  PredictOptions options_;
+  std::map<const Device*, HostQueue> queues_;
+};
+
 constexpr std::string_view default_pipe_note =
     "The FLOPs of a custom op are placed on the tensor cores; give matmul=0 if they are not matrix products.";
 
@@ -83,7 +106,9 @@ std::size_t write_placed(Recorder& writer, OpSource& source, const ReportOptions
   const SectionSpec<Entry> spec = entry_columns(contents, layout, for_people);
   const bool gives_hints = format != Format::csv || has_chart;
   std::optional<ListGraph> graph;
-  if (gives_hints && std::ranges::count(contents.other_columns, "inputs") > 0) graph.emplace(options);
+  const bool is_one_step = std::ranges::count(contents.other_columns, "inputs") > 0;
+  if (gives_hints && is_one_step) graph.emplace(options);
+  StepOnHost host(options);
   Totals totals;
   RoofWatch watch;
   OpsAtAGlance glance;
@@ -92,7 +117,8 @@ std::size_t write_placed(Recorder& writer, OpSource& source, const ReportOptions
   std::size_t rows = 0;
   writer.begin(spec.section());
   for (const OpRow* row = source.next(); row != nullptr; row = source.next(), ++rows) {
-    const std::vector<Entry> entries = placer.place_on_devices(*row);
+    std::vector<Entry> entries = placer.place_on_devices(*row);
+    if (is_one_step) std::ranges::for_each(entries, [&](Entry& entry) { host.overlap(entry); });
     if (graph) graph->see(*row, entries);
     if (for_people) glance.see(entries);
     for (const Entry& entry : entries) {

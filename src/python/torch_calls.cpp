@@ -20,7 +20,7 @@ class ArgumentReader {
   [[nodiscard]] TorchArgument read(nb::handle given) const {
     if (std::optional<TorchArgument> tensor = noted_tensor(given)) return std::move(*tensor);
     const nb::object value = behind_node(given);
-    if (is_a(value, tensor_type_)) return {sizes_of(value.attr(shape_)), strides_of(value), {}, type_of(value)};
+    if (is_a(value, tensor_type_)) return read_tensor(value);
     if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value)) return {.value = number_text(value)};
     TorchArgument list;
     std::vector<std::string> numbers;
@@ -67,22 +67,27 @@ class ArgumentReader {
     return nb::borrow<nb::dict>(value.attr(meta_)).get(val_, nb::none());
   }
 
+  [[nodiscard]] std::int64_t size_of(nb::handle size) const {
+    return nb::cast<std::int64_t>(nb::isinstance<nb::int_>(size) ? nb::borrow(size) : resolve_(size));
+  }
+
   [[nodiscard]] detail::Shape sizes_of(const nb::object& tuple) const {
     detail::Shape sizes;
     sizes.reserve(nb::len(tuple));
     for (const nb::handle size : nb::borrow<nb::tuple>(tuple))
-      sizes.push_back(nb::cast<std::int64_t>(nb::isinstance<nb::int_>(size) ? nb::borrow(size) : resolve_(size)));
+      sizes.push_back(size_of(size));
     return sizes;
   }
 
-  /// Empty for a sparse tensor, which has no strides.
-  [[nodiscard]] detail::Shape strides_of(nb::handle tensor) const {
+  [[nodiscard]] TorchArgument read_tensor(nb::handle tensor) const {
+    TorchArgument read{.shape = sizes_of(tensor.attr(shape_)), .type = type_of(tensor)};
     try {
-      return sizes_of(tensor.attr(stride_)());
-    } catch (const nb::python_error& error) {
+      read.strides = sizes_of(tensor.attr(stride_)());
+      read.offset = size_of(tensor.attr(storage_offset_)());
+    } catch (const nb::python_error& error) {  // a sparse tensor has neither
       if (!error.matches(PyExc_RuntimeError)) throw;
-      return {};
     }
+    return read;
   }
 
   [[nodiscard]] std::string type_of(nb::handle tensor) const {
@@ -104,6 +109,7 @@ class ArgumentReader {
   static nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromString(name)); }
   nb::object shape_ = interned("shape");
   nb::object stride_ = interned("stride");
+  nb::object storage_offset_ = interned("storage_offset");
   nb::object dtype_ = interned("dtype");
   nb::object meta_ = interned("meta");
   nb::object tensor_meta_ = interned("tensor_meta");
@@ -202,6 +208,15 @@ Graph graph_of_calls(const ReportOptions& on, const std::vector<TorchCall>& call
   return detail::recorded_graph(calls, known, on);
 }
 
+/// `kept` has the ids of the storages that the program still holds, in rising order.
+Report report_calls(const ReportOptions& on, std::vector<TorchCall> calls, const std::vector<std::int64_t>& kept, bool compiled) {
+  for (TorchCall& call : calls) {
+    for (TorchArgument& result : call.results)
+      result.is_kept = std::ranges::any_of(result.storages, [&](std::int64_t id) { return std::ranges::binary_search(kept, id); });
+  }
+  return unwrap(report_torch_calls(calls, on, compiled));
+}
+
 void bind_call(nb::module_& module) {
   nb::class_<TorchCall>(module, "TorchCall")
       .def(nb::init<const TorchCall&>())
@@ -237,9 +252,7 @@ void bind_torch_calls(nb::module_& module) {
     return detail::attention_backend({call}, on.devices.at(0)).has_value();
   });
   module.def("graph_of_calls", graph_of_calls);
-  module.def("report_torch_calls", [](const ReportOptions& on, const std::vector<TorchCall>& calls) {
-    return unwrap(report_torch_calls(calls, on));
-  });
+  module.def("report_torch_calls", report_calls);
   module.def("matmul_us_at_peak", [](const ReportOptions& on, const std::vector<TorchCall>& calls) {
     return in_us(detail::matmul_time_at_peak(calls, on.devices.at(0)));
   });

@@ -20,6 +20,26 @@ std::string_view type_in_kernel(std::string_view kernel) {
   return mentions(kernel, {"OpaqueType<8", "Copy<long", "<double"}) ? "long" : "float";
 }
 
+/// The size and the stride of each axis that is longer than 1. Empty where no strides were recorded.
+std::vector<std::pair<std::int64_t, std::int64_t>> strided_axes(const TorchArgument& tensor) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> axes;
+  for (std::size_t axis = 0; axis < tensor.shape.size() && tensor.strides.size() == tensor.shape.size(); ++axis) {
+    if (tensor.shape[axis] > 1) axes.emplace_back(tensor.shape[axis], tensor.strides[axis]);
+  }
+  return axes;
+}
+
+bool fills_its_memory(const TorchArgument& tensor) {
+  auto axes = strided_axes(tensor);
+  std::ranges::sort(axes, {}, &std::pair<std::int64_t, std::int64_t>::second);
+  double expected = 1;
+  for (const auto& [size, stride] : axes) {
+    if (real(stride) != expected) return false;
+    expected *= real(size);
+  }
+  return true;
+}
+
 }  // namespace
 
 double elements_of(const Shape& shape, std::size_t first_axis) {
@@ -106,6 +126,23 @@ bool CallReader::is_contiguous(std::size_t i) const {
   double expected = 1;
   for (std::size_t axis = tensor.shape.size(); axis-- > 0; expected *= real(tensor.shape[axis])) {
     if (tensor.shape[axis] > 1 && real(tensor.strides[axis]) != expected) return false;
+  }
+  return true;
+}
+
+bool CallReader::is_dense(std::size_t i) const { return fills_its_memory((*this)[i]); }
+
+bool CallReader::has_flat_tensors() const {
+  const TorchArgument* first = nullptr;
+  for (const std::vector<TorchArgument>* tensors : {&op.arguments, &op.results}) {
+    for (const TorchArgument& tensor : *tensors) {
+      if (tensor.shape.empty() && (tensor.storages.empty() || !tensor.members.empty())) continue;  // it is no tensor
+      if (first == nullptr) first = &tensor;
+      const bool has_strides = !tensor.strides.empty() && !first->strides.empty();
+      if (!fills_its_memory(tensor) || elements_of(tensor.shape) != elements_of(first->shape) ||
+          (has_strides && strided_axes(tensor) != strided_axes(*first)))
+        return false;
+    }
   }
   return true;
 }

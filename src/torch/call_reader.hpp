@@ -39,6 +39,11 @@ class CallReader {
   double full_bytes(std::size_t i) { return elements(i) * element_bytes(i); }
   /// True also where no strides were recorded.
   [[nodiscard]] bool is_contiguous(std::size_t i) const;
+  /// Whether all of its tensors have one shape and fill their memory in the same order, so that a kernel can pass over
+  /// them as flat arrays.
+  [[nodiscard]] bool has_flat_tensors() const;
+  /// Whether its elements fill their memory, in any order of the axes.
+  [[nodiscard]] bool is_dense(std::size_t i) const;
   /// Of all the tensors of a list.
   [[nodiscard]] double list_elements(std::size_t i) const;
 
@@ -67,6 +72,7 @@ class CallReader {
   std::string_view lacks;
   std::optional<SerialKernels> serial;
   bool is_untimed = false;
+  bool is_pointwise = false;  ///< it runs as one of PyTorch's elementwise kernels
 
  private:
   std::string_view type_of(std::size_t i);

@@ -25,6 +25,30 @@ std::optional<MappedOp> map_live_call(TorchOp op, const Device& device) {
   return mapped;
 }
 
+std::optional<TorchCall> bias_call_of(const TorchCall& call) {
+  const auto is_there = [](const std::vector<TorchArgument>& tensors, std::size_t i) {
+    return i < tensors.size() && !tensors[i].shape.empty();
+  };
+  const bool is_forward = call.name == "aten::convolution" && is_there(call.arguments, 2) && is_there(call.results, 0);
+  const bool is_backward_call = call.name == "aten::convolution_backward" && is_there(call.results, 2) && is_there(call.arguments, 0);
+  if (!is_forward && !is_backward_call) return {};
+  TorchCall own = call;
+  if (is_forward) {
+    TorchArgument bias = call.arguments[2];
+    bias.shape.resize(call.results[0].shape.size() - 1, 1);
+    bias.strides.clear();
+    own.name = "aten::add_";
+    own.arguments = {call.results[0], bias};
+  } else {
+    Shape axes{0};
+    for (std::int64_t axis = 2; axis < std::ssize(call.arguments[0].shape); ++axis) axes.push_back(axis);
+    own.name = "aten::sum";
+    own.arguments = {call.arguments[0], {.value = fmt::format("[{}]", fmt::join(axes, ", "))}, {.value = "False"}};
+    own.results = {call.results[2]};
+  }
+  return own;
+}
+
 MappedOp least_cost_of(const TorchOp& op, const Device& device) {
   if (const std::optional<MappedOp> mapped = map_live_call(op, device)) return *mapped;
   const CallReader call(op);

@@ -154,7 +154,10 @@ void add_data_movers(Table& table) {
       {"copy", copy},
       {"cat _cat stack", concatenate},
       {"fill zero normal uniform bernoulli exponential random", moves({}, {0})},
-      {"clone contiguous flip roll tril triu cumsum cumprod native_group_norm batch_norm_elemt", moves({0}, {0})},
+      {"clone contiguous", clone},
+      {"_to_copy prims::convert_element_type", cast},
+      {"slice_backward select_backward", place_in_zeros},
+      {"flip roll tril triu cumsum cumprod native_group_norm batch_norm_elemt", moves({0}, {0})},
       {"native_group_norm_backward batch_norm_backward_elemt", moves({0, 1}, {0})},
       {"elu_backward", moves({0, 5}, {0})},
       {"upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d _upsample_nearest_exact2d "
@@ -171,8 +174,7 @@ void add_data_movers(Table& table) {
       {"arange", count_up},
       {"zeros ones full zeros_like ones_like full_like new_zeros new_ones new_full scalar_tensor eye linspace rand randn "
        "randint rand_like randn_like randint_like", makes({})},
-      {"_to_copy prims::convert_element_type repeat constant_pad_nd slice_backward select_backward reflection_pad1d "
-       "reflection_pad2d replication_pad1d replication_pad2d", makes({0})},
+      {"repeat constant_pad_nd reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d", makes({0})},
       {"slice_scatter select_scatter index _unsafe_index take", makes({}, 2)},
       {"index_put _index_put_impl _unsafe_index_put put", put_at_index},
       {"max_pool2d_with_indices_backward max_pool3d_with_indices_backward", moves({0, 7}, {1})},
@@ -234,15 +236,44 @@ std::optional<MappedOp> estimate_of(CallReader& call) {
   return MappedOp{streaming(bytes), false, true};
 }
 
+/// PyTorch's `Copy.cu` has kernels of its own for the casts from fp32 to 16 bits. Other ops on mixed floating types
+/// convert each element as they load it.
+bool mixes_floating_types(const CallReader& call) {
+  std::vector<DType> types;
+  for (const std::vector<TorchArgument>* tensors : {&call.op.arguments, &call.op.results}) {
+    for (const TorchArgument& tensor : *tensors) {
+      if (!tensor.shape.empty() && floating_dtype(tensor.type)) types.push_back(*floating_dtype(tensor.type));
+    }
+  }
+  const bool is_copy = mentions(call.op.name, {"copy", "convert_element_type"}) && types.size() > 1;
+  const std::size_t source = call.op.name.ends_with("copy_") ? 1 : 0;
+  if (is_copy && types[source] == DType::fp32 && bits(types[1 - source]) == 16) return false;
+  return std::ranges::adjacent_find(types, std::not_equal_to()) != types.end();
+}
+
+/// Whether PyTorch's kernel for a streaming op loads whole vectors. If not, it works out each element's address.
+bool loads_vectors(const CallReader& call, const Op& op) {
+  if (call.is_pointwise) return call.has_flat_tensors() && !mixes_floating_types(call);
+  if (mentions(call.op.name, {"pool", "_pad", "roll", "flip", "upsample", "slice_backward", "select_backward", "repeat",
+                              "tril", "triu", "group_norm"}))
+    return false;
+  // These first copy a permuted input into rows.
+  if (mentions(call.op.name, {"softmax", "layer_norm", "rms_norm"})) return call.is_contiguous(0) && call.is_contiguous(1);
+  return op.get_if<BatchNorm>() != nullptr || (call.is_dense(0) && call.is_dense(1));
+}
+
 Conditions conditions_of(const CallReader& call, const Op& op) {
   Conditions conditions{.layout = call.layout};
-  const Shape& strides = call[mentions(call.op.name, {"backward"}) ? 1 : 0].strides;
-  if (op.get_if<Conv>() != nullptr && strides.size() > 2)
-    conditions.layout =
-        strides[1] == 1 && strides.back() != 1 ? OperandLayout::channels_last : OperandLayout::channels_first;
-  // Only PyTorch's own kernels pay for strides.
+  const std::size_t input = mentions(call.op.name, {"backward"}) ? 1 : 0;
+  const auto has_channels_last = [&](std::size_t i) {
+    return call[i].strides.size() > 2 && call[i].strides[1] == 1 && call[i].strides.back() != 1;
+  };
+  if (op.get_if<Conv>() != nullptr && call[input].strides.size() > 2) {  // the weight's layout decides too
+    conditions.layout = has_channels_last(input) || has_channels_last(input + 1) ? OperandLayout::channels_last
+                                                                                 : OperandLayout::channels_first;
+  }
   if (work(op)->matmul_flops() == Flops() && call.op.name.starts_with("aten::"))
-    conditions.contiguous = call.is_contiguous(0) && call.is_contiguous(1);
+    conditions.contiguous = loads_vectors(call, op);
   return conditions;
 }
 

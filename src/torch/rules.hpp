@@ -97,6 +97,9 @@ const Rule* library_rule(std::string_view name);
 /// The first `operands` may be tensors. One after them is the output.
 Rule elementwise(std::size_t operands, bool gives_bool = false);
 Op copy(CallReader& call);
+Op clone(CallReader& call);
+Op cast(CallReader& call);
+Op place_in_zeros(CallReader& call);
 Op reduction(CallReader& call);
 Op batch_norm(CallReader& call, std::size_t training, bool backward);
 Op pool(CallReader& call);
@@ -133,6 +136,7 @@ RowOp in_rows(CallReader& call, std::int64_t cols, bool backward) {
 template <class RowOp>
 Rule activation(bool backward = false) {
   return [=](CallReader& call) {
+    call.is_pointwise = true;
     const bool is_plain = call.is_tensor(0) && call.stored_elements(0) == call.elements(0);
     return is_plain ? in_rows<RowOp>(call, call.shape(0).back(), backward) : elementwise(backward ? 2 : 1)(call);
   };

@@ -25,6 +25,7 @@ Op as_binary(CallReader& call, const Shape& result, const std::vector<std::size_
 
 Rule elementwise(std::size_t operands, bool gives_bool) {
   return [=](CallReader& call) -> Op {
+    call.is_pointwise = true;
     std::vector<std::size_t> tensors;
     Shape result;
     double read = 0;
@@ -53,12 +54,27 @@ Rule elementwise(std::size_t operands, bool gives_bool) {
 }
 
 Op copy(CallReader& call) {
+  call.is_pointwise = true;
   if (!call.is_tensor(0)) return streaming(call.element_bytes(0) + call.element_bytes(1));
   const bool is_plain = call.stored_bytes(1) == call.full_bytes(0) && call.element_bytes(0) == call.element_bytes(1) &&
                         call.element_bytes(0) <= 8;
   return is_plain ? in_rows<Copy>(call, call.shape(0).back(), false)
                   : streaming(call.full_bytes(0) + call.stored_bytes(1));
 }
+
+Op clone(CallReader& call) {
+  call.is_pointwise = true;
+  const bool is_plain = call.stored_elements(0) == call.elements(0) && call.element_bytes(0) <= 8;
+  return is_plain ? in_rows<Copy>(call, call.shape(0).back(), false) : streaming(call.stored_bytes(0) + call.full_bytes(0));
+}
+
+Op cast(CallReader& call) {
+  call.is_pointwise = true;
+  return makes({0})(call);
+}
+
+/// It fills its result, and then copies its input into a part of that.
+Op place_in_zeros(CallReader& call) { return makes({0, 0})(call); }
 
 /// Without the axes, the result is taken to be one number, which is the lower floor.
 Op reduction(CallReader& call) {

@@ -46,6 +46,9 @@ std::optional<MappedOp> map_torch_op(const TorchOp& op);
 /// The same for a call of a running program, which uses TF32 only if the device has it.
 std::optional<MappedOp> map_live_call(TorchOp op, const Device& device);
 
+/// The kernel that PyTorch launches after this call's own: a convolution's bias is added, or its gradient summed, apart.
+std::optional<TorchCall> bias_call_of(const TorchCall& call);
+
 /// The kernel that a call of scaled_dot_product_attention runs; nothing if it is written out as products. After its
 /// arguments may come a list of whether the flash, the memory-efficient and the cuDNN kernel are allowed.
 std::optional<KernelLibrary> attention_backend(const TorchOp& op, const Device& device);

@@ -26,9 +26,11 @@ class TraceDiagnoser {
     for (std::size_t i = 0; i < findings_.size(); ++i) examine_op(i);
     for (const TracedRun& run : trace_.runs)
       run.attention ? examine_attention(run) : run.pattern.empty() ? examine_chain(run) : examine_pattern(run);
+    examine_layouts();
     examine_gaps();
     for (Finding& finding : findings_) name_plain_cause(finding);
     hints_ = merged(hints_);
+    leave_fusions_to_the_compiler();
     std::erase_if(hints_, [&](const Hint& hint) { return hint.time_saved() < least_hint_share * trace_.kernel_time; });
     rank(hints_);
     hints_.resize(std::min(hints_.size(), most_trace_hints));
@@ -53,10 +55,12 @@ class TraceDiagnoser {
       measured += count * mean_time(op);
       longest = std::max(longest, count * mean_time(op));
     }
-    hint.time_after = measured * (hint.time_after / hint.time_before);
-    if (hint.kind == HintKind::fuse || hint.kind == HintKind::fuse_epilogue)
-      hint.time_after = std::max(hint.time_after, longest);
+    Seconds after = measured * (hint.time_after / hint.time_before);
+    if (is_fusion(hint.kind)) after = std::max(after, longest);
     hint.time_before = measured;
+    hint.time_after = after;
+    if (!set_range(hint, {measured, measured, measured}, hint.kind == HintKind::fuse_epilogue ? after - longest : after))
+      return;
     hint.ops = ops;
     hint.replacement = {};
     hints_.push_back(std::move(hint));
@@ -64,6 +68,32 @@ class TraceDiagnoser {
 
   void blame(std::size_t op, Cause cause) {
     if (findings_[op].cause == Cause::none) findings_[op].cause = cause;
+  }
+
+  /// The shortest kernel takes from 1 to 6 us, by the host, the clocks and the profiler of each run. This is how much
+  /// longer than predicted this trace's tiny elementwise kernels take, at the median; nothing if it has too few.
+  [[nodiscard]] Seconds excess_of_tiny_kernels() const {
+    constexpr std::size_t enough_ops = 3;
+    constexpr Bytes tiny(64e3);
+    std::vector<Seconds> excesses;
+    for (std::size_t i = 0; i < trace_.ops.size(); ++i) {
+      const TracedOp& op = trace_.ops[i];
+      if (!is_streaming(op) || !is_pointwise(tensors_of(*op.op).sort) || work(*op.op)->bytes[Level::dram] > tiny) continue;
+      const auto p = predict_op(device_, options_.predict.wiring, *op.op, op.conditions, options_.predict.calibration);
+      if (p && p->time > Seconds()) excesses.push_back(mean_time(i) - p->time);
+    }
+    std::ranges::sort(excesses);
+    return excesses.size() < enough_ops ? Seconds() : excesses[excesses.size() / 2];
+  }
+
+  [[nodiscard]] Prediction with_own_fixed_cost(Prediction p, Seconds floor) const {
+    if (p.time == Seconds() || p.limiter == Limiter::link) return p;
+    const Seconds time = std::max(p.time + std::max(fixed_excess_, -0.5 * p.launch), floor);
+    p.launch += time - p.time;
+    p.low = std::max(p.low * (time / p.time), floor);
+    p.high = p.high * (time / p.time);
+    p.time = time;
+    return p;
   }
 
   void examine_op(std::size_t i) {
@@ -77,8 +107,9 @@ class TraceDiagnoser {
       return blame(i, Cause::not_placed);
     }
     finding.placement = *placement;
-    finding.prediction =
-        *predict_op(device_, options_.predict.wiring, *traced.op, traced.conditions, options_.predict.calibration);
+    finding.prediction = with_own_fixed_cost(
+        *predict_op(device_, options_.predict.wiring, *traced.op, traced.conditions, options_.predict.calibration),
+        placement->floor);
     if (!traced.lacks.empty()) return;
     // An estimate lacks the arithmetic, which only Triton's pointwise and reduction kernels hardly have.
     const bool is_only_bytes = traced.name.starts_with("triton_poi") || traced.name.starts_with("triton_red") ||
@@ -161,10 +192,7 @@ class TraceDiagnoser {
     const Op fused = streaming(result > Bytes() ? 2 * result.value() : work(*last.op)->bytes[Level::dram].value());
     const Result<Prediction> after =
         predict_op(device_, options_.predict.wiring, fused, {}, options_.predict.calibration);
-    Hint hint{HintKind::fuse,
-              {},
-              fmt::format("run this {} as one kernel, with torch.compile or a fused op", run.pattern),
-              fmt::format("eager mode takes {} kernels for it", run.ops.size())};
+    Hint hint{HintKind::fuse, {}, std::string(run.pattern)};
     for (const std::size_t i : run.ops) hint.time_before += mean_time(i);
     if (!after || after->time >= hint.time_before) return;
     hint.time_after = after->time;
@@ -191,10 +219,42 @@ class TraceDiagnoser {
       }
       // Many functions are counted as `mul`, and one that follows a GEMM often belongs to another branch.
       if (hint.kind == HintKind::fuse_epilogue && list[1].op.kind() == "mul") continue;
-      if (hint.kind == HintKind::fuse)
-        hint.change = fmt::format("fuse {} into one kernel, as torch.compile would", fmt::join(names, " + "));
+      if (hint.kind == HintKind::fuse) hint.change = fmt::format("{}", fmt::join(names, " + "));
       attach(hint, ops, run.count);
     }
+  }
+
+  /// Until now each fusion's `change` only names it.
+  void leave_fusions_to_the_compiler() {
+    rank(hints_);
+    std::vector<std::string> names;
+    for (const Hint& hint : hints_) {
+      if (hint.kind == HintKind::fuse) names.push_back(hint.change);
+    }
+    for (Hint& hint : hints_) {
+      if (hint.kind != HintKind::fuse) continue;
+      hint.change = compile_advice(names);
+      hint.reason = "a guess: if each op feeds the next, the tensors between them need not be read back";
+      hint.is_guess = true;
+    }
+    hints_ = merged(hints_);
+  }
+
+  /// A trace without strides does not show the layout.
+  void examine_layouts() {
+    std::vector<ListedOp> list;
+    std::vector<std::size_t> positions;
+    for (std::size_t i = 0; i < trace_.ops.size(); ++i) {
+      const TracedOp& traced = trace_.ops[i];
+      if (!findings_[i].placement || traced.conditions.layout != OperandLayout::channels_first) continue;
+      list.emplace_back(ListedOp{*traced.op, {}, traced.count, traced.conditions}).conditions.measured = mean_time(i);
+      positions.push_back(i);
+    }
+    std::optional<Hint> hint = put_channels_last(PricedList(device_, list, options_));
+    if (!hint) return;
+    for (std::size_t& op : hint->ops) op = positions[op];
+    hint->replacement = {};
+    hints_.push_back(std::move(*hint));
   }
 
   /// The gaps are measured, and what a graph leaves of each is predicted.
@@ -212,6 +272,7 @@ class TraceDiagnoser {
     hint.time_before = hint.time_after = trace_.span;
     for (const TracedOp& op : trace_.ops) hint.time_after -= std::max(op.launch_gaps - op.count * left, Seconds());
     hint.calibrated = false;
+    set_range_below_saving(hint);
     hints_.push_back(hint);
   }
 
@@ -229,6 +290,7 @@ class TraceDiagnoser {
   HintOptions options_;
   std::vector<Finding>& findings_;
   std::vector<Hint> hints_;
+  Seconds fixed_excess_ = excess_of_tiny_kernels();
 };
 
 /// An op that beats its roof would make up for slow ones, so it counts only if there are no others.
@@ -262,6 +324,14 @@ std::string_view short_name(std::string_view name) {
   for (const std::string_view prefix : {"aten::", "void ", "at::native::"})
     name.remove_prefix(name.starts_with(prefix) ? prefix.size() : 0);
   return name;
+}
+
+std::string compile_advice(std::vector<std::string> fused) {
+  constexpr std::size_t most_named = 4;
+  const std::size_t others = fused.size() - std::min(fused.size(), most_named);
+  fused.resize(fused.size() - others);
+  return fmt::format("use torch.compile{}{}{}", fused.empty() ? "" : " to fuse ", fmt::join(fused, ", "),
+                     others > 0 ? fmt::format(" and {} more", others) : "");
 }
 
 std::string label_of(const TracedOp& op) {
@@ -313,7 +383,7 @@ Diagnosis diagnose(const Trace& trace, const std::optional<Device>& device, cons
       if (std::ranges::count(ops, places[i]) == 0) ops.push_back(places[i]);
     }
     hint.ops = ops;
-    diagnosis.hints.push_back({std::string(device->id.view()), hint, names_of(ops, name_at)});
+    diagnosis.hints.push_back({std::string(device->id.view()), hint, hint.kind == HintKind::fuse ? "" : names_of(ops, name_at)});
   }
   return diagnosis;
 }

@@ -67,6 +67,9 @@ Diagnosis diagnose(const Trace& trace, const std::optional<Device>& device, cons
 /// Without the namespace that nearly all ops or kernels have.
 std::string_view short_name(std::string_view name);
 
+/// The hint to compile, which names the first few of these fusions.
+std::string compile_advice(std::vector<std::string> fused);
+
 /// Its short name and its shapes, for a table.
 std::string label_of(const TracedOp& op);
 

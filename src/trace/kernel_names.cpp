@@ -100,6 +100,8 @@ void read_kernel_name(TracedOp& op) {
                           : is_product(kind)             ? product_library(op.kernel, is_convolution)
                                                          : row_library(op.kernel);
   if (is_convolution) op.conditions.algorithm = algorithm_of(op.kernel);
+  // PyTorch has one elementwise kernel that loads vectors, and several that do not.
+  if (mentions(op.kernel, {"elementwise_kernel"})) op.conditions.contiguous = mentions(op.kernel, {"vectorized_"});
 }
 
 }  // namespace detail

@@ -28,7 +28,7 @@ std::optional<TracedRun> attention_at(const std::vector<TracedOp>& ops, std::spa
     const TracedOp& call = ops[calls[node]];
     window.nodes.push_back({{*call.op, call.name}, node > 0 ? std::vector{node - 1} : std::vector<Id>()});
     window.add_result(call.name, {});
-    if (modelled_as<Softmax>(call) != nullptr) softmax = node;
+    if (is_softmax(window.nodes.back().listed) && call.name.find("backward") == std::string::npos) softmax = node;
     if (node > 0 && !is_streaming(call)) break;
   }
   if (softmax == no_id) return {};

@@ -141,6 +141,7 @@ std::vector<Hint> RunVerdict::hints(const Trace& trace) const {
     if (saved <= least_loss_share * split.total()) return;
     found.push_back(
         {kind, {}, std::move(change), std::move(reason), {}, split.total(), split.total() - saved, {}, {}, false});
+    set_range_below_saving(found.back());
   };
   const Seconds exposed = split.parts[Spent::exposed_communication];
   const Seconds waiting = collectives ? std::min(collectives->all_waiting(), exposed) : Seconds();

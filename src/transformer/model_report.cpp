@@ -59,21 +59,11 @@ Entry planned_entry(const PlanOnDevice& p, const PlannedOp& op) {
   return entry;
 }
 
-/// The cells of the column `inputs`. A row that is not the latest of its name has its number among those too.
 std::vector<std::string> inputs_in(const Plan& plan) {
-  std::map<std::string_view, std::size_t> rows_named;
-  std::vector<std::size_t> numbers;
-  std::vector<std::string> cells;
-  for (const PlannedOp& each : plan.ops) {
-    std::vector<std::string> names;
-    for (const std::size_t input : each.inputs) {
-      const std::string& name = plan.ops[input].listed.name;
-      names.push_back(numbers[input] == rows_named[name] ? name : fmt::format("{}#{}", name, numbers[input]));
-    }
-    cells.push_back(fmt::format("{}", fmt::join(names, "+")));
-    numbers.push_back(++rows_named[each.listed.name]);
-  }
-  return cells;
+  std::vector<RowWithInputs> rows;
+  rows.reserve(plan.ops.size());
+  for (const PlannedOp& each : plan.ops) rows.push_back({each.listed.name, each.inputs});
+  return input_cells(rows);
 }
 
 /// For programs: every op of every device, as an op list.

@@ -2,6 +2,7 @@
 
 // The time and the memory of a graph. A search may estimate, but reports only what these functions give.
 
+#include <roofline/graph/host_queue.hpp>
 #include <roofline/graph/kernel.hpp>
 #include <roofline/graph/memory.hpp>
 #include <roofline/graph/placed_flow.hpp>
@@ -48,12 +49,29 @@ ROOFLINE_LAZY class Hardware {
       if (!time) return node_error(graph, i, time.error().code, time.error().message);
       flow.nodes[i].time = *time;
     }
+    overlap_host(graph, flow);
     return flow;
   }
 
   Links<> links;
 
  private:
+  /// Each device has a thread of its own on the host.
+  void overlap_host(const Graph& graph, Flow<>& flow) const {
+    const auto is_eager = [](const Graph::Node& node) { return node.listed.conditions.timing == Timing::eager; };
+    if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_eager)) return;
+    std::vector<HostQueue> queues(flow.devices);
+    for (Id i = 0; i < graph.nodes.size(); ++i) {
+      const Graph::Node& node = graph.nodes[i];
+      const ListedOp& listed = node.listed;
+      if (node.stream != Graph::Stream::compute || is_measured(listed) || listed.count == 0) continue;
+      const Predictor<> on = predictor(node.device);
+      const Seconds whole = flow.nodes[i].time / listed.count;
+      const Seconds host = std::min(on.host_time(listed, *on.predict(listed)), whole);
+      flow.nodes[i].time = queues[node.device].add(whole, host, listed.count);
+    }
+  }
+
   const PredictOptions& options_;
 };
 

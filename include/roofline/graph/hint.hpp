@@ -19,14 +19,17 @@ enum class HintKind {
   trim,
   change_library,
   overlap,
-  unblock_host
+  unblock_host,
+  fused_loss,
+  change_layout,
+  remove_casts
 };
 
 template <>
 struct detail::Names<HintKind> {
   static constexpr auto list = name_list("fuse", "fuse_epilogue", "fused_attention", "pad", "raise_batch",
                                          "lower_precision", "quantise_weights", "quantise_kv_cache", "cuda_graph",
-                                         "recompute_less", "trim", "change_library", "overlap", "unblock_host");
+                                         "recompute_less", "trim", "change_library", "overlap", "unblock_host", "fused_loss", "change_layout", "remove_casts");
 };
 
 /// What a hint does to one of a graph's tensors.
@@ -61,6 +64,12 @@ struct Hint {
   std::optional<Graph::Id> launch_before{};  ///< the node in front of which a collective moves
   std::optional<Bytes> added_peak{};         ///< if it is taken alone; absent where that was not tried
 
+  Seconds saved_low{};  ///< from here to `saved_high` should hold 80% of real savings; it is always above 0
+  Seconds saved_high{};
+  /// If the hint does more work at once: how many times as long each call or step then takes. `time_after` is for the
+  /// old amount of work, so it gives the gain in throughput.
+  std::optional<double> latency_ratio{};
+
   [[nodiscard]] Seconds time_saved() const { return time_before - time_after; }
 };
 
@@ -81,20 +90,21 @@ constexpr bool changes_results(HintKind kind) {
          kind == HintKind::quantise_weights || kind == HintKind::quantise_kv_cache;
 }
 
-/// The end of a hint's reason, if each call or step then does this many times the work.
-inline std::string change_of_work(double growth) {
-  const long percent = std::lround(100 * std::abs(growth - 1));
-  if (growth == 1) return {};
-  const std::string amount = growth >= 1.95 ? std::to_string(std::lround(growth)) + " times the"
-                                            : std::to_string(percent) + (growth > 1 ? "% more" : "% less");
-  return "; that is " + amount + " work at once, and the saving is for an equal amount";
+inline constexpr std::string_view less_work = "; that is ";
+
+/// For a priced hint after which each call or step does this many times the work.
+inline void note_change_of_work(Hint& hint, double growth) {
+  if (growth > 1) hint.latency_ratio = growth * (hint.time_after / hint.time_before);
+  if (growth < 1)
+    hint.reason += std::string(less_work) + std::to_string(std::lround(100 * (1 - growth))) +
+                   "% less work at once, and the saving is for an equal amount";
 }
 
 constexpr bool is_fusion(HintKind kind) { return kind == HintKind::fuse || kind == HintKind::fuse_epilogue; }
 
 /// Whether it puts fewer kernels in the place of its ops: a fusion, or attention that was written out as products.
 inline bool joins_ops(const Hint& hint) {
-  return is_fusion(hint.kind) || (hint.kind == HintKind::fused_attention && hint.replacement.size() < hint.ops.size());
+  return is_fusion(hint.kind) || hint.kind == HintKind::fused_loss || (hint.kind == HintKind::fused_attention && hint.replacement.size() < hint.ops.size());
 }
 
 }  // namespace detail

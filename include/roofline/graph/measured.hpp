@@ -27,12 +27,12 @@ ROOFLINE_LAZY void follow_measurements(const Predictor<>& predictor, HintKind ki
                                        const std::vector<const ListedOp*>& replaced,
                                        std::vector<ListedOp>& replacement) {
   const auto has_time = [](const ListedOp* listed) { return is_measured(*listed); };
-  if (kind == HintKind::cuda_graph || std::none_of(replaced.begin(), replaced.end(), has_time)) return;
+  if (std::none_of(replaced.begin(), replaced.end(), has_time)) return;
   const auto scale = [&](ListedOp& listed, double ratio) {
     const Seconds floor = predictor.place(listed.op, listed.conditions.cache)->floor;
     listed.conditions.measured = std::max(ratio * time_of_one(predictor, listed), floor);
   };
-  if (kind == HintKind::fuse || kind == HintKind::fused_attention) {
+  if (kind == HintKind::fuse || kind == HintKind::fused_attention || kind == HintKind::fused_loss) {
     Seconds taken;
     Seconds predicted;
     for (const ListedOp* listed : replaced) {

@@ -20,8 +20,18 @@ ROOFLINE_LAZY Bytes footprint(const Op& op) {
 /// The predicted time of some ops, with their counts.
 struct Cost {
   Seconds time{};
+  Seconds low{};
   Seconds high{};
   bool calibrated = true;
+
+  void add(const Prediction& p, double count) {
+    time += count * p.time;
+    low += count * p.low;
+    high += count * p.high;
+    calibrated = calibrated && p.calibrated;
+  }
+  /// A time that was measured.
+  void add(Seconds exact) { add({exact, exact, exact}, 1); }
 };
 
 ROOFLINE_LAZY class Predictor {
@@ -36,6 +46,15 @@ ROOFLINE_LAZY class Predictor {
     return predict_op(device, options_.wiring, listed.op, listed.conditions, options_.calibration);
   }
 
+  /// The part of a valid op's prediction in which the host dispatches it.
+  [[nodiscard]] Seconds host_time(const ListedOp& listed, const Prediction& whole) const {
+    if (listed.conditions.timing != Timing::eager) return {};
+    Conditions alone = listed.conditions;
+    alone.timing = Timing::kernel;
+    return std::max(whole.time - predict_op(device, options_.wiring, listed.op, alone, options_.calibration)->time,
+                    Seconds());
+  }
+
   [[nodiscard]] Result<Cost> cost(const std::vector<ListedOp>& ops) const {
     Cost sum;
     for (std::size_t i = 0; i < ops.size(); ++i) {
@@ -43,7 +62,7 @@ ROOFLINE_LAZY class Predictor {
       const Result<Prediction> p =
           is_amount(listed.count) ? predict(listed) : fail(ErrorCode::invalid_op, "count", amount_range);
       if (!p) return fail(p.error().code, "op ", static_cast<std::int64_t>(i), ": ", p.error().message);
-      sum = {sum.time + listed.count * p->time, sum.high + listed.count * p->high, sum.calibrated && p->calibrated};
+      sum.add(*p, listed.count);
     }
     return sum;
   }

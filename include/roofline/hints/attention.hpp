@@ -25,9 +25,10 @@ ROOFLINE_LAZY class AttentionFinder {
   /// It is everything that touches the score matrices around this node, if that is a forward softmax. A mask or a bias
   /// may be as large, but does not come from the first product.
   [[nodiscard]] std::optional<UnfusedAttention> around(Id node) const {
-    const auto* softmax = op_as<Softmax>(node);
-    if (softmax == nullptr || softmax->backward) return {};
-    const double scores = real(softmax->rows) * real(softmax->cols);
+    const Graph::Node& softmax = graph_.nodes[node];
+    if (!is_softmax(softmax.listed) || is_backward(softmax.listed.op) || softmax.pass == Graph::Pass::backward) return {};
+    const Graph::Shape shape = shape_of_scores(softmax);
+    const double scores = elements_in(shape);
     const Id first = product_before(node, scores);
     if (first == no_id) return {};
     const std::vector<Id> nodes = reached_from(first, scores);
@@ -35,7 +36,8 @@ ROOFLINE_LAZY class AttentionFinder {
     if (second == nodes.end()) return {};
     const Gemm& keys = *op_as<Gemm>(first);
     const Gemm& values = *op_as<Gemm>(*second);
-    if (values.batch != keys.batch || values.m != keys.m || values.k != keys.n || softmax->cols < keys.n ||
+    const std::int64_t cols = shape.empty() ? keys.n : shape.back();
+    if (values.batch != keys.batch || values.m != keys.m || values.k != keys.n || cols < keys.n ||
         reads_weight(first) || reads_weight(*second))
       return {};
     Attention op{keys.batch, keys.m, keys.k};
@@ -43,7 +45,7 @@ ROOFLINE_LAZY class AttentionFinder {
     op.v_head_dim = values.n;
     op.dtype = keys.dtype;
     const auto is_tanh = [&](Id id) { return graph_.nodes[id].listed.op.kind() == "tanh"; };
-    return UnfusedAttention{nodes, op, softmax->cols > keys.n, std::any_of(nodes.begin(), nodes.end(), is_tanh)};
+    return UnfusedAttention{nodes, op, cols > keys.n, std::any_of(nodes.begin(), nodes.end(), is_tanh)};
   }
 
  private:
@@ -54,6 +56,12 @@ ROOFLINE_LAZY class AttentionFinder {
   [[nodiscard]] bool is_product(Id node) const { return op_as<Gemm>(node) != nullptr; }
   [[nodiscard]] bool is_streaming(Id node) const {
     return is_row_wise(tensors_of(graph_.nodes[node].listed.op).sort) || is_torch_stream(graph_.nodes[node].listed);
+  }
+
+  /// Empty where neither the op nor its result tells.
+  [[nodiscard]] Graph::Shape shape_of_scores(const Graph::Node& softmax) const {
+    if (const auto* op = softmax.listed.op.get_if<Softmax>()) return {op->rows, op->cols};
+    return softmax.writes.empty() ? Graph::Shape() : graph_.tensors[softmax.writes.back()].shape;
   }
 
   /// A single product of which one operand comes from outside is a layer's, as in a router.
@@ -122,7 +130,7 @@ ROOFLINE_LAZY std::optional<Hint> as_fused(const UnfusedAttention& found, const 
   if (bits(found.op.dtype) > 16) hint.reason += "; most fused kernels need 16 bits";
   for (const Id node : found.nodes) {
     const ListedOp& listed = list.ops[node];
-    if (listed.op.get_if<Softmax>() == nullptr) continue;
+    if (!is_softmax(listed)) continue;
     Attention op = found.op;
     op.backward = graph.nodes[node].pass == Graph::Pass::backward;
     ListedOp& kernel = hint.replacement.emplace_back(ListedOp{op, "attention", listed.count});

@@ -28,7 +28,7 @@ ROOFLINE_LAZY class GraphHints {
     const auto waits_for_others = [](const Flow<>::Node& node) { return node.stream != Graph::Stream::compute; };
     if (std::none_of(flow_.nodes.begin(), flow_.nodes.end(), waits_for_others)) return found;
     for (Hint& hint : std::exchange(found.fusions, {})) {
-      hint.time_after = std::max(hint.time_after, hint.time_before - time_gained(hint));
+      set_times(hint, hint.time_before, std::max(hint.time_after, hint.time_before - time_gained(hint)));
       if (saved_ns(hint) > 0) found.fusions.push_back(std::move(hint));
     }
     return found;

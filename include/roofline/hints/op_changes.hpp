@@ -41,13 +41,14 @@ ROOFLINE_LAZY class OpChangeFinder {
       });
     }
     if (std::optional<Hint> hint = capture_in_graph(list_)) found.push_back(std::move(*hint));
+    if (std::optional<Hint> hint = put_channels_last(list_)) found.push_back(std::move(*hint));
   }
 
  private:
   [[nodiscard]] std::optional<Hint> in_all_passes(const Hint& own) const {
     const Id root = own.ops.front();
     const ListedOp& changed = own.replacement.front();
-    Hint hint{own.kind, {root}, own.change, own.reason};
+    Hint hint{own.kind, {root}, own.change, own.reason.substr(0, own.reason.find(less_work))};
     hint.kernel = own.kernel;
     hint.ops.insert(hint.ops.end(), passes_.of[root].begin(), passes_.of[root].end());
     for (const Id node : hint.ops) {

@@ -3,6 +3,7 @@
 // Finds the collectives that would be hidden if they were launched earlier.
 
 #include <roofline/graph/evaluator.hpp>
+#include <roofline/hints/saving.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
@@ -108,6 +109,7 @@ ROOFLINE_LAZY class OverlapFinder {
     hint.time_after = hint.time_before - saving;
     hint.memory_before = hint.memory_after = footprint(listed.op);
     hint.launch_before = move.before;
+    set_range_below_saving(hint);
     return hint;
   }
 

@@ -17,11 +17,21 @@ inline std::string_view torch_function(std::string_view name) {
   return name.substr(0, name.find_last_not_of('_') + 1);
 }
 
+/// The name of a kernel that `torch.compile` writes starts with this, and then lists its ops.
+inline constexpr std::string_view compiled_prefix = "compiled ";
+
 /// A call of PyTorch's that we know only by the bytes that it streams, such as a cast. A compiler can fuse those,
 /// whereas nothing is known of a caller's own `Custom`.
 inline bool is_torch_stream(const ListedOp& listed) {
   const auto* op = listed.op.get_if<Custom>();
-  return op != nullptr && !op->matmul && !torch_function(listed.name).empty();
+  return op != nullptr && !op->matmul &&
+ (!torch_function(listed.name).empty() || listed.name.rfind(compiled_prefix, 0) == 0);
+}
+
+/// Also one that changes the dtype, as under autocast, or that is part of a compiled kernel.
+inline bool is_softmax(const ListedOp& listed) {
+  const auto names = [&](const char* part) { return listed.name.find(part) != std::string::npos; };
+  return listed.op.get_if<Softmax>() != nullptr || (is_torch_stream(listed) && names("softmax") && !names("log_softmax"));
 }
 
 struct Pattern {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 #include <map>
-#include <roofline/graph/measured.hpp>
+#include <roofline/hints/saving.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
@@ -53,31 +53,36 @@ ROOFLINE_LAZY class PricedList : public Predictor<> {
     return longest;
   }
 
-  /// The hint with its prices, if it saves at least this share of the time. Where no timings stand behind
-  /// the new ops, a rule that `must_be_sure` needs the saving to hold at the slow end of their range too.
+  /// The hint with its prices, if it saves at least this share of the time and its whole range is a gain. Where no
+  /// timings stand behind the new ops, a rule that `must_be_sure` needs the saving to hold at the slow end of their
+  /// range too.
   [[nodiscard]] std::optional<Hint> priced(Hint hint, double least_share, bool must_be_sure = false) const {
     if (!has_kernel(hint.kernel)) return {};
     const Result<Cost> after = cost(hint.replacement);
     if (!after) return {};
     std::vector<const ListedOp*> concerned;
     concerned.reserve(hint.ops.size());
+    Cost predicted;
     Cost before;
     for (const std::size_t i : hint.ops) {
       concerned.push_back(&ops[i]);
       const Prediction prediction = *predict(ops[i]);
-      before.time += ops[i].count * prediction.time;
-      before.calibrated = before.calibrated && prediction.calibrated;
-      hint.time_before += ops[i].count * (is_measured(ops[i]) ? *ops[i].conditions.measured : prediction.time);
+      predicted.add(prediction, ops[i].count);
+      is_measured(ops[i]) ? before.add(ops[i].count * *ops[i].conditions.measured) : before.add(prediction, ops[i].count);
     }
-    if (must_be_sure && !after->calibrated && after->high >= before.time) return {};
+    if (must_be_sure && !after->calibrated && after->high >= predicted.time) return {};
     follow_measurements(*this, hint.kind, concerned, hint.replacement);
     const bool has_measured = std::any_of(hint.replacement.begin(), hint.replacement.end(), is_measured);
+    hint.time_before = before.time;
     hint.time_after = has_measured ? time_of_all(*this, hint.replacement) : after->time;
-    if (!(hint.time_after < (1 - least_share) * hint.time_before)) return {};
-    hint.calibrated = before.calibrated && after->calibrated;
+    if (!(hint.time_after < (1 - least_share) * hint.time_before) || !set_range(hint, before, of_new_kernels(hint)))
+      return {};
+    hint.calibrated = predicted.calibrated && after->calibrated;
     hint.changes_results = changes_results(hint.kind);
     for (const ListedOp* each : concerned) hint.memory_before += footprint(each->op);
     for (const ListedOp& each : hint.replacement) hint.memory_after += footprint(each.op);
+    if (!joins_ops(hint) && !hint.replacement.empty())
+      note_change_of_work(hint, concerned.front()->count / hint.replacement.front().count);
     return hint;
   }
 
@@ -88,7 +93,7 @@ ROOFLINE_LAZY class PricedList : public Predictor<> {
     changed.op = op;
     changed.count /= growth;
     changed.conditions.measured.reset();
-    return {kind, {index}, std::move(change), std::move(reason) + change_of_work(growth), {changed}};
+    return {kind, {index}, std::move(change), std::move(reason), {changed}};
   }
 
   [[nodiscard]] bool is_memory_bound(const Op& op, std::size_t like) const {
@@ -100,6 +105,13 @@ ROOFLINE_LAZY class PricedList : public Predictor<> {
   bool keep_intermediates;
 
  private:
+  /// A product with an epilogue is still the same product.
+  [[nodiscard]] Seconds of_new_kernels(const Hint& hint) const {
+    if (hint.kind != HintKind::fuse_epilogue) return hint.time_after;
+    const ListedOp& product = ops[hint.ops.front()];
+    return std::max(hint.time_after - product.count * time_of_one(*this, product), Seconds());
+  }
+
   std::optional<std::vector<std::string>> kernels_;
 };
 
@@ -135,6 +147,15 @@ ROOFLINE_LAZY void rank(std::vector<Hint>& hints) {
   hints = std::move(ranked);
 }
 
+/// For a hint that is priced again, as by the evaluator or from a measurement.
+inline void set_times(Hint& hint, Seconds before, Seconds after) {
+  const double share = (before - after) / hint.time_saved();
+  hint.saved_low = share * hint.saved_low;
+  hint.saved_high = share * hint.saved_high;
+  hint.time_before = before;
+  hint.time_after = after;
+}
+
 /// Joins the hints that say the same, as those of a model's layers do.
 ROOFLINE_LAZY std::vector<Hint> merged(const std::vector<Hint>& hints) {
   std::vector<Hint> joint;
@@ -150,6 +171,8 @@ ROOFLINE_LAZY std::vector<Hint> merged(const std::vector<Hint>& hints) {
     sum.replacement.insert(sum.replacement.end(), hint.replacement.begin(), hint.replacement.end());
     sum.time_before += hint.time_before;
     sum.time_after += hint.time_after;
+    sum.saved_low += hint.saved_low;
+    sum.saved_high += hint.saved_high;
     sum.memory_before += hint.memory_before;
     sum.memory_after += hint.memory_after;
     sum.calibrated = sum.calibrated && hint.calibrated;

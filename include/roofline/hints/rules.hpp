@@ -59,6 +59,7 @@ ROOFLINE_LAZY Result<std::vector<Hint>> apply_all_rules(const Device& device, co
   for (std::size_t i = 0; i < ops.size(); ++i)
     propose_changes(list, i, OpChanges::any, [&](Hint hint) { found.push_back(std::move(hint)); });
   if (std::optional<Hint> hint = capture_in_graph(list)) found.push_back(std::move(*hint));
+  if (std::optional<Hint> hint = put_channels_last(list)) found.push_back(std::move(*hint));
   rank(found);
   return found;
 }

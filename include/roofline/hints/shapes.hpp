@@ -25,6 +25,22 @@ ROOFLINE_LAZY std::optional<Hint> pad_to_align(const PricedList<>& list, std::si
       clear_saving);
 }
 
+/// One hint for all convolutions, as a tensor's layout passes from each op to the next.
+ROOFLINE_LAZY std::optional<Hint> put_channels_last(const PricedList<>& list) {
+  Hint hint{HintKind::change_layout, {}, "keep the tensors in channels-last layout",
+            "the tensor cores need it, so each convolution now transposes its operands"};
+  for (std::size_t i = 0; i < list.ops.size(); ++i) {
+    const ListedOp& listed = list.ops[i];
+    const Conv* conv = listed.op.get_if<Conv>();
+    if (conv == nullptr || conv->size.rank() < 2 || listed.conditions.layout == OperandLayout::channels_last) continue;
+    hint.ops.push_back(i);
+    Conditions& changed = hint.replacement.emplace_back(listed).conditions;
+    changed.layout = OperandLayout::channels_last;
+    changed.measured.reset();
+  }
+  return list.priced(std::move(hint), clear_saving);
+}
+
 /// Finds the most rows, up to half as many again, that take hardly any longer.
 ROOFLINE_LAZY std::optional<Hint> fill_last_wave(const PricedList<>& list, std::size_t index) {
   constexpr std::int64_t tile = 128;

@@ -32,16 +32,27 @@ ROOFLINE_LAZY class ScenarioTrials {
       advice.scaling_efficiency = plan_.tokens_per_s_per_gpu / one->tokens_per_s_per_gpu;
     advice.hints = op_hints();
     add_scenario_hints(advice);
+    leave_fusions_to_the_compiler(advice.hints);
     rank(advice.hints);
     return advice;
   }
 
  private:
+  static constexpr double least_share_of_step = 0.005;
+
   template <class Member, class Value>
   [[nodiscard]] Scenario with(Member Scenario::*member, Value value) const {
     Scenario changed = s_;
     changed.*member = value;
     return changed;
+  }
+
+  /// Where compiling is a hint, it stands for each of the fusions that it makes.
+  static void leave_fusions_to_the_compiler(std::vector<Hint>& hints) {
+    const auto is_compiling = [](const Hint& hint) { return hint.kind == HintKind::fuse && hint.ops.empty(); };
+    const auto is_part = [](const Hint& hint) { return hint.kind == HintKind::fuse && !hint.ops.empty(); };
+    if (std::any_of(hints.begin(), hints.end(), is_compiling))
+      hints.erase(std::remove_if(hints.begin(), hints.end(), is_part), hints.end());
   }
 
   [[nodiscard]] bool is_compute_bound(std::int64_t batch) const {
@@ -54,7 +65,6 @@ ROOFLINE_LAZY class ScenarioTrials {
 
   /// Fusions and padding, found on the plan's own list so that `roofline ops` finds the same there.
   [[nodiscard]] std::vector<Hint> op_hints() const {
-    constexpr double least_share_of_step = 0.005;
     std::vector<ListedOp> list;
     Graph graph;
     for (const PlannedOp& each : plan_.ops) {
@@ -73,17 +83,29 @@ ROOFLINE_LAZY class ScenarioTrials {
     return found;
   }
 
-  void offer(Advice& advice, HintKind kind, const Scenario& changed, std::string change, const char* reason) const {
+  [[nodiscard]] double share_of_new_kernels(const Plan& changed) const {
+    Seconds time;
+    for (const PlannedOp& each : changed.ops) {
+      const auto is_same = [&](const PlannedOp& old) { return old.listed.op == each.listed.op; };
+      if (std::none_of(plan_.ops.begin(), plan_.ops.end(), is_same)) time += each.time;
+    }
+    return std::min(time / changed.time, 1.0);
+  }
+
+  void offer(Advice& advice, HintKind kind, const Scenario& changed, std::string change, const char* reason,
+ double least_share = clear_saving) const {
     const Result<Plan> p = subject_.plan(changed);
     if (!p || (is_usable(plan_) && !is_usable(*p))) return;
     const Seconds after = p->time * (plan_.tokens / p->tokens);
-    if (after >= (1 - clear_saving) * plan_.time) return;
+    if (after >= (1 - least_share) * plan_.time) return;
     const auto is_calibrated = [](const PlannedOp& each) { return each.prediction.calibrated; };
     Hint hint{kind};
     hint.change = std::move(change);
-    hint.reason = reason + change_of_work(p->tokens / plan_.tokens);
+    hint.reason = reason;
     hint.time_before = plan_.time;
     hint.time_after = after;
+    if (!set_range(hint, {plan_.time, plan_.low, plan_.high}, after * share_of_new_kernels(*p))) return;
+    note_change_of_work(hint, p->tokens / plan_.tokens);
     hint.memory_before = plan_.memory.total();
     hint.memory_after = p->memory.total();
     hint.calibrated = std::all_of(p->ops.begin(), p->ops.end(), is_calibrated);
@@ -119,7 +141,7 @@ ROOFLINE_LAZY class ScenarioTrials {
     }
     offer(advice, HintKind::raise_batch, with(&Scenario::batch, batch), joined("raise the batch to ", batch, limit),
           s_.phase == Phase::train ? "more tokens share each step's fixed costs"
-                                   : "more tokens share each pass over the weights, though each waits longer");
+                                   : "more tokens share each pass over the weights");
   }
 
   void offer_more_requests(Advice& advice) const {
@@ -127,7 +149,7 @@ ROOFLINE_LAZY class ScenarioTrials {
     if (!fullest || fullest->scenario.concurrency <= s_.concurrency) return;
     offer(advice, HintKind::raise_batch, fullest->scenario,
           joined("raise the concurrency to ", fullest->scenario.concurrency),
-          "more requests share each pass over the weights, though each waits longer");
+          "more requests share each pass over the weights");
   }
 
   void add_training_hints(Advice& advice) const {
@@ -138,8 +160,9 @@ ROOFLINE_LAZY class ScenarioTrials {
             joined("set recompute to ", to_string(less)), "the activations fit");
       break;
     }
+    if (!profile_for(device_, s_).fuses)
     offer(advice, HintKind::fuse, with(&Scenario::compile, true), "use torch.compile",
-          "eager mode runs each norm, rotation, gate and the loss as several kernels");
+          "eager mode runs each RMSNorm, RoPE, gated activation and the loss as several kernels", least_share_of_step);
     Scenario captured = s_;
     captured.overheads.host_time = {};
     offer(advice, HintKind::cuda_graph, captured, "capture the step in a CUDA graph", "much of it is the host's time");

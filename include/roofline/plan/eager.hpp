@@ -153,15 +153,20 @@ ROOFLINE_LAZY class EagerFunctions {
     const Id straight = w_.strided().combine("mul", incoming, angles);
     Id sum = w_.strided(incoming == heads).combine<Add>("add", crossed, straight);
     if (incoming != heads) sum = join_gradients(sum, columns_of(heads, op.head_dim - cols));
-    w_.strided().stream("clone", sum, w_.gradient_of(0));  // the heads go back behind the tokens
+    // The heads go back behind the tokens.
+    w_.strided().kernel("clone", Copy{rows, op.head_dim, op.dtype}, {sum}, w_.gradient_of(0));
   }
 
   /// Of two slices of a tensor: autograd pads each with zeros, and adds them.
   Id join_gradients(Id computed, Id sliced) {
     const Graph::Tensor part = w_.graph.tensors[computed];
     const std::int64_t cols = part.shape.back() + w_.graph.tensors[sliced].shape.back();
-    const Id first = w_.stream("slice_backward", computed, w_.matrix(part.shape.front(), cols, *part.dtype));
-    const Id second = w_.strided().stream("slice_backward", sliced, w_.matrix(part.shape.front(), cols, *part.dtype));
+    const auto in_zeros = [&](Id x) {
+      const Id whole = w_.matrix(part.shape.front(), cols, *part.dtype);
+      return w_.strided().stream("slice_backward", x, whole, w_.graph.tensors[x].size);
+    };
+    const Id first = in_zeros(computed);
+    const Id second = in_zeros(sliced);
     return w_.combine<Add>("add", first, second);
   }
 

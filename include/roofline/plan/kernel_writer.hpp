@@ -50,7 +50,7 @@ ROOFLINE_LAZY class KernelWriter {
     return result;
   }
 
-  /// The next kernel's input is transposed, expanded or a part of each row.
+  /// The next kernel's input is transposed, expanded, a part of each row or of another type than its result.
   KernelWriter& strided(bool is_strided = true) {
     is_next_strided_ = is_strided;
     return *this;
@@ -70,6 +70,7 @@ ROOFLINE_LAZY class KernelWriter {
     Binary op{given.shape.front(), given.shape.back(), *given.dtype};
     const Bytes other_size = other == no_id ? Bytes() : graph.tensors[other].size;
     if (other_size != given.size) op.rhs_elements = nearest_integer(other_size / size_of(op.dtype));
+    is_next_strided_ = is_next_strided_ || (other != no_id && other_size != given.size);
     return kernel(function, op, other == no_id ? std::vector{x} : std::vector{x, other},
                   result == no_id ? matrix(op.rows, op.cols, op.dtype) : result);
   }
@@ -86,7 +87,8 @@ ROOFLINE_LAZY class KernelWriter {
   Id cast(Id x, DType dtype, Id result = no_id) {
     const Graph::Tensor& given = graph.tensors[x];
     if (bits(*given.dtype) == bits(dtype)) return x;
-    return stream("_to_copy", x, result == no_id ? matrix(given.shape.front(), given.shape.back(), dtype) : result);
+    const bool has_own_kernel = *given.dtype == DType::fp32 && bits(dtype) == 16;
+    return strided(!has_own_kernel).stream("_to_copy", x, result == no_id ? matrix(given.shape.front(), given.shape.back(), dtype) : result);
   }
 
  private:

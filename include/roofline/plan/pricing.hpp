@@ -2,6 +2,7 @@
 
 // Predicts the ops of a micro-step, and sums them for each block.
 
+#include <roofline/graph/host_queue.hpp>
 #include <roofline/plan/micro_step.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
@@ -51,6 +52,7 @@ ROOFLINE_LAZY std::optional<Error> predict_in_plan(const PlanSetup& setup, Block
     known = *prediction;
   }
   op.prediction = *known;
+  op.host_time = Predictor<>(setup.device, setup.options).host_time(listed, op.prediction);
   op.sort = tensors_of(listed.op).sort;
   return {};
 }
@@ -101,6 +103,7 @@ ROOFLINE_LAZY class PricedBlock {
     block->is_predicted = true;
     times.reserve(block->ops.size());
     for (const BlockOp& op : block->ops) times.push_back(time_in_job(setup, op));
+    if (setup.scenario.eager) overlap_host();
     forward = price_pass(setup, 0, block->first_backward);
     backward = price_pass(setup, block->first_backward, times.size());
     for (const Recompute policy : all<Recompute>()) {
@@ -126,6 +129,14 @@ ROOFLINE_LAZY class PricedBlock {
   Per<Recompute, StepLoad> again;
 
  private:
+  void overlap_host() {
+    HostQueue queue;
+    for (std::size_t i = 0; i < times.size(); ++i) {
+      const double count = block->ops[i].listed.count;
+      if (count > 0) times[i] = queue.add(times[i], std::min(block->ops[i].host_time, times[i]), count) / count;
+    }
+  }
+
   /// A ring's keys travel beside their attention. Where the framework overlaps a layer's other traffic, that shares the
   /// whole pass to hide behind.
   StepLoad price_pass(const PlanSetup& setup, std::size_t first, std::size_t end) {

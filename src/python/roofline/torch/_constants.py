@@ -19,6 +19,7 @@ from roofline.torch._calls import has_no_data, is_dense, patched, schema_of, ten
 from roofline.torch._storages import size_of
 
 _MOST_BYTES = 1 << 24
+_HIDES_A_KEY = -1e3  # added to a score
 
 
 def _is_small(tensor: Tensor) -> bool:
@@ -50,6 +51,19 @@ class Constants:
             for tensor in filter(_is_small, outputs):
                 self._values.pop(tensor.untyped_storage(), None)
         return result
+
+    def is_causal_mask(self, mask: Tensor | None) -> bool | None:
+        """Whether attention with this mask sees the earlier keys and no others; None if its values are not known."""
+        if mask is None or (has_no_data(mask) and not self._is_known(mask)):
+            return None
+        with unwatched():
+            values = self._value(mask) if has_no_data(mask) else mask
+            if values.dim() < 2:
+                return False
+            earlier = torch.ones(values.shape[-2:], dtype=torch.bool, device=values.device).tril()
+            if values.dtype == torch.bool:
+                return bool((values == earlier).all())
+            return bool(torch.where(earlier, values == 0, values <= _HIDES_A_KEY).all())
 
     def known_to_transformers(self) -> contextlib.AbstractContextManager[None]:
         """Hugging Face's models avoid reading a tensor if this says that it is fake."""

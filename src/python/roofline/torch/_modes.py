@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch._ops import OpOverload
+from torch._prims_common import suggest_memory_format
 from torch._subclasses.fake_tensor import is_fake
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode, redispatch_function
@@ -52,6 +53,12 @@ def _has_value(value: object) -> bool:
     return not isinstance(value, torch.Tensor) or (_is_plain(value) and not has_no_data(value))
 
 
+def _in_layout_of_cudnn(result: torch.Tensor, *operands: torch.Tensor) -> torch.Tensor:
+    """A convolution of meta tensors always puts the channels first, whereas a GPU's follows either operand."""
+    layouts = {suggest_memory_format(operand) for operand in operands} - {torch.contiguous_format}
+    return torch.empty_like(result, memory_format=layouts.pop()) if layouts else result
+
+
 def _is_called_from(*places: str) -> bool:
     frame: FrameType | None = sys._getframe()
     while frame is not None and not any(place in frame.f_code.co_filename for place in places):
@@ -84,7 +91,10 @@ class Ops(TorchDispatchMode):
         if func is not torch.ops.aten.lift_fresh.default:  # `torch.tensor` has just made its argument
             self._recording.storages.note_read(inputs)
         result = self._recording.constants.run(func, args, kwargs, inputs)
+        if func is torch.ops.aten.convolution.default and has_no_data(result):
+            result = _in_layout_of_cudnn(result, *args[:2])
         self._recording.note_op(func, args, kwargs, result)
+        self._recording.kept.note(result)
         if not is_free and (tensors_in(result) or written_by(func, args, kwargs)):
             self._record(func, args, kwargs, result)
         return result

@@ -26,7 +26,8 @@ class Recorder:
     print(recorder.report())
     """
 
-    def __init__(self, device: DeviceLike, **options: Unpack[Options]) -> None:
+    def __init__(self, device: DeviceLike, *, compiled: bool = False, **options: Unpack[Options]) -> None:
+        self._compiled = compiled
         self._recording = Recording(report_options([device], options))
         self._open = contextlib.ExitStack()
 
@@ -39,10 +40,10 @@ class Recorder:
 
     def report(self) -> Report:
         """Of all that has been recorded so far."""
-        return self._recording.report()
+        return self._recording.report(self._compiled)
 
     def graph(self) -> _core.Graph:
-        """The same as a graph, whose nodes are the report's `ops`."""
+        """The calls as a graph, whose nodes are the `ops` of a report that is not compiled."""
         recording = self._recording
         recording.warn_of_doubts(stacklevel=3)
         return _core.graph_of_calls(recording.on, recording.calls(), recording.storages.by_id)
@@ -56,15 +57,16 @@ def analyze(
     device: DeviceLike,
     backward: bool = False,
     autocast: torch.dtype | None = None,
+    compiled: bool = False,
     **options: Unpack[Options],
 ) -> Report:
     """Runs `model(*args, **kwargs)` once, and reports on its ops as `device` would run them.
 
     The tensors may be on any device, meta and fake ones included. `backward` adds the gradient of the output's `loss`,
     or else of the sum of its first floating tensor. `autocast` is the dtype of CUDA's autocast; by default it is that
-    of any `torch.autocast` around the call.
+    of any `torch.autocast` around the call. `compiled` gives the kernels that `torch.compile` would make of the ops.
     """
     model = getattr(model, "_orig_mod", model)  # of a compiled module
     recording = Recording(report_options([device], options))
     run_once(recording, model, split_inputs(args, kwargs), autocast=autocast, backward=backward)
-    return recording.report()
+    return recording.report(compiled)

@@ -17,6 +17,7 @@ from roofline._report import Report
 from roofline.torch._calls import arguments_of, describe, tensors_in, written_by
 from roofline.torch._constants import Constants
 from roofline.torch._fused import Kernel
+from roofline.torch._kept import KeptResults
 from roofline.torch._scopes import Scopes
 from roofline.torch._storages import Storages
 
@@ -28,6 +29,7 @@ class Recording:
         self.on = on
         self.runs_on_cpu = runs_on_cpu
         self.storages = Storages()
+        self.kept = KeptResults(self.storages)
         self.constants = Constants()
         self.scopes = Scopes(self._note_outermost)
         self.doubts: set[str] = set()
@@ -35,9 +37,9 @@ class Recording:
         self._calls: list[tuple[_core.TorchCall, int]] = []  # each with the growth of the memory until then
         self._hooks: list[RemovableHandle] = []
 
-    def report(self) -> Report:
+    def report(self, compiled: bool = False) -> Report:
         self.warn_of_doubts(stacklevel=4)
-        return Report(_core.report_torch_calls(self.on, self.calls()))
+        return Report(_core.report_torch_calls(self.on, self.calls(), sorted(self.kept.ids), compiled))
 
     def calls(self) -> list[_core.TorchCall]:
         for call, growth in self._calls:
@@ -75,10 +77,11 @@ class Recording:
     def add_kernel(self, kernel: Kernel, result: Any, views: list[torch.Tensor]) -> None:
         """`views` are its inputs, which nothing else reads, so the gradients that reach them are its own."""
         results = tuple(result) if isinstance(result, tuple | list) else (result,)
-        self.add_op(kernel.name, kernel.arguments, {}, results + kernel.saved)
+        more = (self.constants.is_causal_mask(kernel.arguments[3]),) if "attention" in kernel.name else ()
+        self.add_op(kernel.name, kernel.arguments + more, {}, results + kernel.saved)
         if results[0].grad_fn is None:
             return
-        pattern = self._described(kernel.backward_name, (results[0], *kernel.backward_arguments), {}, ())
+        pattern = self._described(kernel.backward_name, (results[0], *kernel.backward_arguments, *more), {}, ())
         pattern.backward = True
         backward = _BackwardCall(pattern, self)
         self._hooks.append(results[0].grad_fn.register_prehook(backward.note_incoming))

@@ -30,6 +30,7 @@ def split_inputs(args: object, kwargs: Mapping[str, Any] | None) -> Inputs:
 def watched_by(recording: Recording) -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         undo.callback(recording.remove_hooks)
+        undo.callback(recording.kept.settle)
         undo.enter_context(torch.compiler.set_stance("force_eager"))
         recording.scopes.follow_modules(undo)
         undo.enter_context(autocast_as_on_cuda(recording.runs_on_cpu))

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <roofline/graph/measured.hpp>
+
+ROOFLINE_BEGIN_NAMESPACE
+namespace detail {
+
+/// Gives a priced hint its range, and says whether all of that is a gain. Two independent errors bear on a saving. One
+/// is that of the time before, which the time after shares. The other is that of the kernels that are new, beside the
+/// old ones. `of_new_kernels` is their part of the time after.
+inline bool set_range(Hint& hint, const Cost& before, Seconds of_new_kernels) {
+  constexpr double new_kernel_spread = 1.2;  // chosen so that the ranges hold 80% of the published savings
+  if (!(before.time > Seconds())) return false;
+  const Seconds saved = hint.time_saved();
+  const auto joint = [&](double shared, double of_new) {
+    return Seconds(std::hypot(shared * saved.value(), of_new * of_new_kernels.value()));
+  };
+  hint.saved_low = saved - joint(1 - before.low / before.time, new_kernel_spread - 1);
+  hint.saved_high = saved + joint(before.high / before.time - 1, 1 - 1 / new_kernel_spread);
+  return hint.saved_low > Seconds();
+}
+
+/// For a hint that hides a wait, and saves at most all of it. A quarter is assumed to be the least.
+inline void set_range_below_saving(Hint& hint) {
+  hint.saved_low = hint.time_saved() / 4;
+  hint.saved_high = hint.time_saved();
+}
+
+}  // namespace detail
+ROOFLINE_END_NAMESPACE
