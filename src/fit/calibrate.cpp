@@ -52,6 +52,9 @@ class GroupFit {
   /// Predicts each device's rows as if it had never been timed, with `all_fitted` to borrow from.
   void hold_out_devices(const Calibration& all_fitted, bool from_scratch) const {
     Calibration others = without_constants(all_fitted, *overall);
+    for (Timed* row : rows_) {  // a lone group of shapes takes all of these timings with it
+      if (from_scratch && !row->new_shape) row->new_shape = row->predicted(others);
+    }
     const std::set<std::string_view> ids = device_ids(rows_);
     if (ids.size() > 1) {
       for (const std::string_view id : ids)

@@ -24,17 +24,27 @@ std::string name_in_code(Trait trait) {
   return "Trait::" + (spelt_out.contains(trait) ? spelt_out.at(trait) : canonical(to_string(trait)));
 }
 
+std::string trait_names(Traits traits, std::string (*name_of)(Trait), std::string_view plus) {
+  std::vector<std::string> parts;
+  for (const Trait trait : all<Trait>()) {
+    if (traits.any_of(trait)) parts.push_back(name_of(trait));
+  }
+  return fmt::format("{}", fmt::join(parts, plus));
+}
+
 std::string case_names(const Cases& cases, std::string (*name_of)(Trait), std::string_view plus,
                        std::string_view separator) {
   std::vector<std::string> names;
-  for (const Traits traits : cases) {
-    std::vector<std::string> parts;
-    for (const Trait trait : all<Trait>()) {
-      if (traits.any_of(trait)) parts.push_back(name_of(trait));
-    }
-    names.push_back(fmt::format("{}", fmt::join(parts, plus)));
-  }
+  for (const Traits traits : cases) names.push_back(trait_names(traits, name_of, plus));
   return fmt::format("{}", fmt::join(names, separator));
+}
+
+std::vector<Term> size_terms() {
+  constexpr TimedSizes all;
+  return {{"least_bytes", 0, 0, all.most_bytes},
+          {"most_bytes", 0, 0, all.most_bytes},
+          {"least_intensity", 0, 0, all.most_intensity},
+          {"most_intensity", 0, 0, all.most_intensity}};
 }
 
 /// From names joined by "+".
@@ -67,9 +77,11 @@ std::span<const FittedLibrary> libraries_of(const Fitted& fitted) {
 std::string libraries_in_code(const Fitted& fitted) {
   std::string text;
   for (const FittedLibrary& each : libraries_of(fitted)) {
-    text += fmt::format("{}{{KernelLibrary::{}, {}, {}, {}, {{{}}}}}", text.empty() ? "" : ",\n      ",
-                        canonical(to_string(each.library)), each.rows, each.low, each.high,
-                        fmt::join(members_of<double>(each.factors), ", "));
+    text += fmt::format("{}{{KernelLibrary::{}, {}, {}, {}, {{{}}}, {{{}}},\n       {}}}",
+                        text.empty() ? "" : ",\n      ", canonical(to_string(each.library)), each.rows, each.low,
+                        each.high, fmt::join(members_of<double>(each.factors), ", "),
+                        fmt::format("{:.4g}", fmt::join(members_of<double>(each.sizes), ", ")),
+                        trait_names(each.traits, name_in_code, " + "));
   }
   return text;
 }
@@ -99,7 +111,9 @@ std::string as_json_file(const std::vector<Fitted>& sets) {
            {"rows", each.rows},
            {"low", each.low},
            {"high", each.high},
-           {"factors", named_values(library_terms(), members_of<double>(each.factors))}});
+           {"factors", named_values(library_terms(), members_of<double>(each.factors))},
+           {"sizes", named_values(size_terms(), members_of<double>(each.sizes))},
+           {"traits", trait_names(each.traits, name_in_files, "+")}});
     }
   }
   return json_text({{"schema", json_schema}, {"calibration", entries}}, 2) + "\n";
@@ -153,12 +167,19 @@ class CalibrationEntry {
 
  private:
   [[nodiscard]] FittedLibrary read_library(const Json& object) const {
-    check_keys(object, {"library", "rows", "low", "high", "factors"});
+    check_keys(object, {"library", "rows", "low", "high", "factors", "sizes", "traits"});
     FittedLibrary library{choice<KernelLibrary>(object, "library")};
     read_range(object, library);
     std::vector<double> factors = members_of<double>(library.factors);
     read_values(member(object, "factors"), library_terms(), factors.data());
     library.factors = factors_from(factors.data());
+    if (const Json* given = object.find("sizes")) {
+      std::vector<double> sizes = members_of<double>(library.sizes);
+      read_values(*given, size_terms(), sizes.data());
+      library.sizes = {sizes[0], sizes[1], sizes[2], sizes[3]};
+    }
+    if (const Json* traits = object.find("traits"))
+      library.traits = with_context(lines_.where(traits->line) + ": traits", [&] { return parse_case(traits->text); });
     return library;
   }
 

@@ -33,6 +33,18 @@ Rows sample_of(const Rows& rows) {
   }
 }
 
+constexpr double constants_pull = 1.5;
+constexpr double unbounded = 1e9;
+
+/// The factor by which this many timings may move a value: 1.4 for 20, 2 for 80, and 10 for 900.
+double reach_of(int rows) { return std::exp2(std::sqrt(rows / 80.0)); }
+
+Unknown within(const Term& term, double prior, double reach, double pull) {
+  if (reach == 1) return {prior, prior, prior, pull};
+  return {prior, std::max(term.lowest, four_digits(prior / reach)), std::min(term.highest, four_digits(prior * reach)),
+          pull};
+}
+
 class ConstantsFit {
  public:
   ConstantsFit(const Rows& rows, const Calibration& start)
@@ -96,10 +108,27 @@ class ConstantsFit {
     std::stable_partition(listed.begin(), listed.end(),
                           [](const auto& each) { return each.first == KernelLibrary::usual; });
     fitted_.library_count = std::min(listed.size(), fitted_.libraries.size());
-    for (std::size_t i = 0; i < fitted_.library_count; ++i) fitted_.libraries[i] = {listed[i].first, listed[i].second};
+    for (std::size_t i = 0; i < fitted_.library_count; ++i) {
+      fitted_.libraries[i] = {listed[i].first, listed[i].second};
+      describe_library(fitted_.libraries[i]);
+    }
     fitted_.rows = static_cast<int>(rows_.size());
     for (const std::string_view id : device_ids(rows_))
       fitted_.devices.append(fitted_.devices.empty() ? "" : " ").append(id);
+  }
+
+  void describe_library(FittedLibrary& library) const {
+    std::vector<double> bytes;
+    std::vector<double> intensities;
+    library.traits = {};
+    for (const Timed* row : rows_) {
+      if (row->conditions.library != library.library) continue;
+      bytes.push_back(four_digits(row->placement.bytes.value()));
+      intensities.push_back(four_digits(row->placement.flops.value() / std::max(bytes.back(), 1.0)));
+      library.traits = library.traits + row->traits;
+    }
+    library.sizes = {std::ranges::min(bytes), std::ranges::max(bytes), std::ranges::min(intensities),
+                     std::ranges::max(intensities)};
   }
 
   /// The constants that the commonest case has used so far. Convolutions start from their architecture's GEMMs.
@@ -125,28 +154,45 @@ class ConstantsFit {
       library.factors = nearest->timed_or_usual(library.library).factors;
   }
 
+  /// The constants, and then each library's factors.
   [[nodiscard]] std::vector<Unknown> list_unknowns() const {
-    std::vector<Unknown> unknowns;
-    const auto add = [&](const Term& term, double prior, bool is_held, double pull) {
-      unknowns.push_back({prior, is_held ? prior : term.lowest, is_held ? prior : term.highest, pull});
-    };
     // One power limit cannot tell the exponent from the clock that it scales. Narrowed pipes never meet theirs.
     std::set<double> limits;
     for (const Timed* row : rows_) {
       if (Machine(*row->device, DType::fp16, row->conditions).pipe_width == 1)
         limits.insert(row->device->watts / row->device->sms);
     }
-    for (const Term& term : terms_)
-      add(term, fitted_.constants.at(unknowns.size()), term.name == "power_exponent" && limits.size() < 2, 1);
-    // The first library sets the scale. What only one other shows is put down to it, and not to the constants. A factor
-    // that starts from knowledge is slower to move.
-    for (std::size_t i = 0; i < fitted_.library_count; ++i) {
-      const std::vector<double> priors = members_of<double>(fitted_.libraries[i].factors);
-      const double pull = fitted_.libraries[i].rows >= 10 * Fitted::enough_rows ? 0.1 : 0.5;
-      for (std::size_t j = 0; j < priors.size(); ++j)
-        add(factor_terms_[j], priors[j], i == 0, priors[j] == 1 ? pull : 10);
+    // A few convolutions cannot overrule the thousands of GEMMs that their constants start from.
+    const bool has_few = fitted_.family == Family::convolution && fitted_.rows < 5 * Fitted::enough_rows;
+    std::vector<Unknown> unknowns;
+    for (const Term& term : terms_) {
+      const double reach = term.name == "power_exponent" && limits.size() < 2 ? 1
+                           : has_few                                          ? reach_of(fitted_.rows)
+                                                                              : unbounded;
+      unknowns.push_back(within(term, fitted_.constants.at(unknowns.size()), reach, constants_pull));
     }
+    for (std::size_t i = 0; i < fitted_.library_count; ++i) add_factors(unknowns, fitted_.libraries[i], i == 0);
     return unknowns;
+  }
+
+  /// The first library sets the scale. What only one other shows is put down to it, and not to the constants, but only
+  /// as far as its rows can vouch for. A factor that starts from knowledge is slower to move.
+  void add_factors(std::vector<Unknown>& unknowns, const FittedLibrary& library, bool is_first) const {
+    // Rows that name no library mostly ran these two, so a large factor would only hide a fault of the model.
+    constexpr double reach_of_usual_kernels = 1.2;
+    const bool is_usual = library.library == KernelLibrary::cublas || library.library == KernelLibrary::pytorch;
+    const std::vector<double> priors = members_of<double>(library.factors);
+    const double pull = library.rows >= 10 * Fitted::enough_rows ? 0.1 : 0.5;
+    for (std::size_t j = 0; j < priors.size(); ++j) {
+      const Term& term = factor_terms_[j];
+      const bool is_fixed_cost = term.name == "fixed";  // which the way of timing changes, and whose fall is harmless
+      double reach = is_first ? 1 : reach_of(library.rows);
+      if (is_usual && !is_fixed_cost) reach = std::min(reach, reach_of_usual_kernels);
+      Unknown& factor = unknowns.emplace_back(within(term, priors[j], reach, priors[j] == 1 ? pull : 10));
+      if (is_fixed_cost && !is_first) factor.lowest = term.lowest;
+      // A library can be many times slower than a good one, but hardly as much faster.
+      if (!is_usual) factor.highest = within(term, priors[j], std::pow(reach, 3), pull).highest;
+    }
   }
 
   void take_values(const std::vector<double>& values) {
@@ -178,6 +224,7 @@ class ConstantsFit {
     const auto libraries = std::span(trial().libraries).first(fitted_.library_count);
     if (libraries.front().library == KernelLibrary::usual) return;
     if (fitted_.family == Family::collective) return;  // the servers' own kernels run only where they are named
+    if (fitted_.family == Family::rowwise || fitted_.family == Family::convolution) return;  // each runs other ops
     const auto slowness = [&](const FittedLibrary& library) {
       if (library.rows < fitted_.rows / 20) return std::numeric_limits<double>::infinity();
       Fitted alone = trial();

@@ -69,7 +69,15 @@ void weigh_by_time(std::vector<Timed>& timings) {
     const auto importance = [](const Timed* row) { return std::sqrt(row->count * row->measured_us()); };
     double mean = 0;
     for (const Timed* row : rows) mean += importance(row) / static_cast<double>(rows.size());
-    for (Timed* row : rows) row->weight = mean > 0 ? std::clamp(importance(row) / mean, 0.5, 4.0) : 1;
+    std::map<std::uint64_t, double> group_sizes;
+    for (const Timed* row : rows) ++group_sizes[row->shape_group];
+    const auto rarity = [&](const Timed* row) { return std::pow(group_sizes[row->shape_group], -0.25); };
+    double mean_rarity = 0;
+    for (const Timed* row : rows) mean_rarity += rarity(row) / static_cast<double>(rows.size());
+    for (Timed* row : rows) {
+      const double by_time = mean > 0 ? std::clamp(importance(row) / mean, 0.5, 4.0) : 1;
+      row->weight = std::sqrt(by_time) * rarity(row) / mean_rarity;
+    }
   }
 }
 

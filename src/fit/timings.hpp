@@ -50,7 +50,8 @@ struct Timed {
 using Rows = std::vector<Timed*>;
 
 /// A file with counts describes a run, in which the ops that take the most time matter most. Its rows are weighted by
-/// the square root of count x time, around a mean of 1.
+/// the fourth root of count x time, around a mean of 1. The rows of one group share its accidents, so they count less
+/// the more they are.
 void weigh_by_time(std::vector<Timed>& timings);
 
 /// The rows that have a measured time. They refer to devices that `placer` holds.

@@ -252,14 +252,15 @@ bool mixes_floating_types(const CallReader& call) {
 }
 
 /// Whether PyTorch's kernel for a streaming op loads whole vectors. If not, it works out each element's address.
-bool loads_vectors(const CallReader& call, const Op& op) {
+bool loads_vectors(const CallReader& call) {
   if (call.is_pointwise) return call.has_flat_tensors() && !mixes_floating_types(call);
   if (mentions(call.op.name, {"pool", "_pad", "roll", "flip", "upsample", "slice_backward", "select_backward", "repeat",
                               "tril", "triu", "group_norm"}))
     return false;
-  // These first copy a permuted input into rows.
-  if (mentions(call.op.name, {"softmax", "layer_norm", "rms_norm"})) return call.is_contiguous(0) && call.is_contiguous(1);
-  return op.get_if<BatchNorm>() != nullptr || (call.is_dense(0) && call.is_dense(1));
+  // These work along rows, so the order of the axes matters.
+  if (mentions(call.op.name, {"softmax", "layer_norm", "rms_norm", "batch_norm"}))
+    return call.is_contiguous(0) && call.is_contiguous(1);
+  return call.is_dense(0) && call.is_dense(1);
 }
 
 Conditions conditions_of(const CallReader& call, const Op& op) {
@@ -273,7 +274,7 @@ Conditions conditions_of(const CallReader& call, const Op& op) {
                                                                                  : OperandLayout::channels_first;
   }
   if (work(op)->matmul_flops() == Flops() && call.op.name.starts_with("aten::"))
-    conditions.contiguous = loads_vectors(call, op);
+    conditions.contiguous = loads_vectors(call);
   return conditions;
 }
 

@@ -23,7 +23,7 @@ struct Term {
   double initial = 0;
   double lowest = 0;
   double highest = 0;
-  std::string_view help;
+  std::string_view help{};
 
   constexpr operator double() const { return initial; }
 };
@@ -44,7 +44,7 @@ struct LibraryFactors {
 };
 
 /// The values of any family's struct, in the order of its members.
-using ConstantValues = std::array<double, 40>;
+using ConstantValues = std::array<double, 48>;
 
 template <template <class> class Constants>
 Constants<double> constants_in(const ConstantValues& values) {

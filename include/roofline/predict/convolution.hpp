@@ -18,6 +18,9 @@ struct ConvolutionConstants : GemmConstants<T> {
   ROOFLINE_CONSTANT(layout_us, 3, 0.1, 60, "the fixed cost of that");
   ROOFLINE_CONSTANT(im2col_passes, 2, 0.05, 20, "passes over the unfolded input of an explicit GEMM");
   ROOFLINE_CONSTANT(sample_us, 2, 0.01, 60, "what an explicit GEMM costs for each sample");
+  ROOFLINE_CONSTANT(patch_channels, 32, 1, 128, "the channels that an embedding of patches is padded to");
+  ROOFLINE_CONSTANT(grouped_share, 0.7, 0.05, 1, "the rate of a convolution in groups");
+  ROOFLINE_CONSTANT(grouped_grad_share, 0.6, 0.05, 1, "the rate of its gradients, against that");
 };
 
 enum class ProductPass { forward, input_gradient, weight_gradient };
@@ -34,6 +37,9 @@ struct ConvShape {
   double element_bytes = 0;
   double bytes = 0;
   bool has_stride = false;
+  bool takes_patches = false;   ///< no two positions share an input
+  double skipped_bytes = 0;     ///< of the input, which a stride steps over
+  double row_misalignment = 0;  ///< of one channel's positions in one sample
 };
 
 /// Positions by output channels, summed over input channels and taps; or one of its gradients.
@@ -41,8 +47,8 @@ inline Product implicit_product(const ConvolutionConstants<>& c, const ConvShape
   const double merged = std::clamp(c.merged_channels / s.inputs, 1.0, s.groups);
   const double outputs = merged * s.outputs;
   // An explicit GEMM lays the taps side by side, and so needs no padding.
-  const double inputs =
-      algorithm == ConvAlgorithm::im2col ? merged * s.inputs : std::max(merged * s.inputs, c.least_channels);
+  const double least = s.takes_patches ? c.patch_channels : c.least_channels;
+  const double inputs = algorithm == ConvAlgorithm::im2col ? merged * s.inputs : std::max(merged * s.inputs, least);
   const double size = s.element_bytes;
   Product p{s.groups / merged,
             s.positions,
@@ -53,6 +59,8 @@ inline Product implicit_product(const ConvolutionConstants<>& c, const ConvShape
             size,
             s.bytes,
             s.taps > 1 ? c.gather_share : 1};
+  p.may_split = s.taps == 1 || s.pass == ProductPass::weight_gradient;  // only a plain GEMM and that gradient do
+  if (s.groups > 1) p.speedup *= c.grouped_share * (s.pass != ProductPass::forward ? c.grouped_grad_share : 1);
   if (s.pass == ProductPass::input_gradient) {
     p.n = inputs;
     p.k = outputs * s.taps;
@@ -66,7 +74,37 @@ inline Product implicit_product(const ConvolutionConstants<>& c, const ConvShape
   return p;
 }
 
-/// The faster of a GEMM, with the passes around it, and a direct kernel on the vector units.
+/// The tensor cores need the channels last. At one position for each sample, they already are.
+inline bool must_transpose(const Machine& m, const ConvShape& s) {
+  return m.on_tensor && m.conditions.layout != OperandLayout::channels_last &&
+         m.conditions.algorithm != ConvAlgorithm::winograd && s.positions > s.samples;
+}
+
+/// A GEMM with the passes around it. With one tap, cuDNN can also leave the channels first, and take each sample as a
+/// matrix of its own.
+inline KernelTime convolution_by_product(const Machine& m, const Tuning& tuning, const ConvolutionConstants<>& c,
+                                         const ConvShape& s) {
+  const ConvAlgorithm algorithm = m.conditions.algorithm;
+  Product product = implicit_product(c, s, algorithm);
+  KernelTime kernel = product_time(m, tuning, c, product);
+  const bool is_pointwise = s.taps == 1 && !s.has_stride;
+
+  double passes_us = 0;
+  if (algorithm == ConvAlgorithm::im2col) {
+    const double unfolded = s.positions * s.groups * s.inputs * s.taps * s.element_bytes;
+    if (!is_pointwise) passes_us = c.im2col_passes * unfolded / m.dram_rate + c.sample_us * s.samples;
+  } else if (must_transpose(m, s)) {
+    passes_us = c.layout_us + c.layout_passes * (s.bytes + s.skipped_bytes) / m.dram_rate;
+  }
+  kernel.busy_us += tuning.library.helpers * passes_us;
+  kernel.wait_us[Limiter::dram] += tuning.library.helpers * passes_us;
+  if (passes_us == 0 || !is_pointwise || s.groups > 1 || m.architecture.line == ChipLine::cdna) return kernel;
+  product.misalignment = s.row_misalignment;
+  const KernelTime in_place = product_time(m, tuning, c, product);
+  return in_place.busy_us < kernel.busy_us ? in_place : kernel;
+}
+
+/// The faster of that and a direct kernel on the vector units.
 inline KernelTime convolution_time(const Machine& m, const Tuning& tuning, const ConvShape& s) {
   ConvolutionConstants<> c;
   if (tuning.fitted.family == Family::convolution) {
@@ -75,24 +113,13 @@ inline KernelTime convolution_time(const Machine& m, const Tuning& tuning, const
     static_cast<GemmConstants<>&>(c) = constants_in<GemmConstants>(tuning.fitted.constants);
   }
   const ConvAlgorithm algorithm = m.conditions.algorithm;
-  KernelTime kernel = product_time(m, tuning, c, implicit_product(c, s, algorithm));
-
-  double passes_us = 0;
-  if (algorithm == ConvAlgorithm::im2col) {
-    const double unfolded =
-        s.taps > 1 || s.has_stride ? s.positions * s.groups * s.inputs * s.taps * s.element_bytes : 0;
-    passes_us = unfolded > 0 ? c.im2col_passes * unfolded / m.dram_rate + c.sample_us * s.samples : 0;
-  } else if (m.on_tensor && m.conditions.layout != OperandLayout::channels_last &&
-             algorithm != ConvAlgorithm::winograd) {
-    passes_us = c.layout_us + c.layout_passes * s.bytes / m.dram_rate;  // tensor cores need the channels last
-  }
-  kernel.busy_us += tuning.library.helpers * passes_us;
-  kernel.wait_us[Limiter::dram] += tuning.library.helpers * passes_us;
+  const KernelTime kernel = convolution_by_product(m, tuning, c, s);
 
   const double flops = 2 * s.positions * s.groups * s.inputs * s.outputs * s.taps;
-  const double vector_us = flops / (Machine::per_us(vector_peak(m.device, DType::fp32)) * c.direct_share);
+  const double share = c.direct_share * (s.groups > 1 && s.pass != ProductPass::forward ? c.grouped_grad_share : 1);
+  const double vector_us = flops / (Machine::per_us(vector_peak(m.device, DType::fp32)) * share);
   const double dram_us = miss_share(m, c, s.bytes) * s.bytes / streaming_rate(m, c, tuning.library);
-  const double direct_us = vector_us + std::max(dram_us, s.bytes / m.l2_rate);
+  const double direct_us = std::hypot(vector_us, std::max(dram_us, s.bytes / m.l2_rate));
   const bool may_be_direct = algorithm == ConvAlgorithm::unknown || s.groups > 1;
   if (algorithm != ConvAlgorithm::direct && (!may_be_direct || kernel.busy_us <= direct_us)) return kernel;
 

@@ -60,8 +60,8 @@ inline KernelTime decode_time(const Machine& m, const Tuning& tuning, const Atte
   const double load_us = library.main_loop * rounds * keys *
                          (h.key_bytes / c.load_bytes_per_cycle + c.key_cycles + (h.widens ? c.widen_cycles : 0)) /
                          m.mhz;
-  const double matmul_us =
-      library.main_loop * rounds * (h.keys / splits) * 2 * rows * h.width / (m.matmul_rate * m.attained(c.peak_share));
+  const double matmul_us = rounds * (h.keys / splits) * 2 * rows * h.width /
+                           (m.matmul_rate * share_with(library.main_loop, m.attained(c.peak_share)));
   const double grouping = h.group > 1 && !is_unpacked ? c.grouping_cycles * std::min(1.0, streams / m.sms) : 0;
   const double ends_us =
       library.block * rounds * (c.block_cycles + c.head_cycles * rows * h.width / 256 + grouping) / m.mhz;
@@ -71,7 +71,7 @@ inline KernelTime decode_time(const Machine& m, const Tuning& tuning, const Atte
   kernel.bytes[Level::dram] = misses * h.bytes;
   kernel.bytes[Level::l2] = h.bytes + (streams - h.batch * h.kv_heads) * h.keys * h.key_bytes;
   kernel.bytes[Level::l1] = kernel.bytes[Level::l2];
-  const double dram_us = library.memory * kernel.bytes[Level::dram] / (m.dram_rate * c.dram_share);
+  const double dram_us = kernel.bytes[Level::dram] / (m.dram_rate * share_with(library.memory, c.dram_share));
   const double l2_us = kernel.bytes[Level::l2] / (m.l2_rate * c.l2_share);
   const double combine_us = library.helpers * (std::min(splits - 1, 1.0) * c.split_us + (splits - 1) * c.combine_us);
   kernel.busy_us = overlapped(c.overlap, std::max(load_us, matmul_us) + ends_us, dram_us, l2_us) + combine_us;

@@ -24,7 +24,8 @@ inline Traits traits_of(const Kernel& kernel, Traits of_op) {
 /// Prices an op's kernels with the nearest constants, and adds them up.
 ROOFLINE_LAZY class Estimate {
  public:
-  Estimate(const Machine& machine, const Calibration& calibration) : machine_(machine), calibration_(calibration) {}
+  Estimate(const Machine& machine, const Calibration& calibration, const Placement& placement)
+      : machine_(machine), calibration_(calibration), placement_(placement) {}
 
   void add(const Kernel& kernel, Traits traits) {
     const auto* attention = std::get_if<AttentionShape>(&kernel.shape);
@@ -33,7 +34,8 @@ ROOFLINE_LAZY class Estimate {
     add(priced);
   }
 
-  [[nodiscard]] Prediction result(const Placement& placement) const {
+  [[nodiscard]] Prediction result() const {
+    const Placement& placement = placement_;
     Prediction p;
     p.time = std::max(us(time_us_), placement.floor);
     p.low = std::clamp(p.time * (low_us_ / time_us_), placement.floor, p.time);
@@ -84,8 +86,7 @@ ROOFLINE_LAZY class Estimate {
     const bool is_for_wide_types = is_variant(fitted->family, fitted->cases.any());
     if (!machine_.on_tensor) return is_for_wide_types;
     const Architecture& own = machine_.architecture;
-    return is_for_wide_types == is_variant(fitted->family, traits) &&
-           (fitted->architecture == own.name || own.line == ChipLine::cdna);
+    return is_for_wide_types == is_variant(fitted->family, traits) && fitted->architecture == own.name;
   }
 
   /// Tensor cores change from one architecture to the next, so a convolution that was not timed on them takes the
@@ -113,8 +114,11 @@ ROOFLINE_LAZY class Estimate {
     const bool is_foreign = fitted.rows < Fitted::enough_rows || fitted.architecture != machine_.architecture.name ||
                             (is_new_device && is_unusual(kernel.family, traits));
     const bool is_new_library =
-        asked != KernelLibrary::usual && (asked != library.library || library.rows < Fitted::enough_rows);
-    const bool is_new_case = is_new_library || fitted.family != kernel.family || !fitted.cases.contains(traits);
+        asked != KernelLibrary::usual && (asked != library.library || library.rows < Fitted::enough_rows ||
+                                          !(traits.without(library.traits + timing_traits) == Traits()));
+    const bool is_new_size = !library.sizes.are_near(placement_.bytes.value(), placement_.flops.value());
+    const bool is_new_case =
+        is_new_library || is_new_size || fitted.family != kernel.family || !fitted.cases.contains(traits);
     const double for_device = is_foreign ? borrowed_widening(kernel.family) : is_new_device ? for_another_device : 1;
     const double widening = for_device * (is_new_case ? for_another_case : 1);
     priced.low /= widening;
@@ -166,6 +170,7 @@ ROOFLINE_LAZY class Estimate {
 
   const Machine& machine_;
   const Calibration& calibration_;
+  const Placement& placement_;
   double time_us_ = 0;
   double longest_us_ = 0;
   Tiling tiling_;
@@ -185,9 +190,9 @@ ROOFLINE_LAZY class Launch {
       : Launch(device, wiring, op, visit_op(op, [](const auto& each) { return count(each); }), placement, conditions) {}
 
   [[nodiscard]] Prediction priced(const Calibration& calibration, const Placement& floor) const {
-    Estimate<> sum(machine_, calibration);
+    Estimate<> sum(machine_, calibration, floor);
     for (const Kernel& kernel : kernels_) sum.add(kernel, traits_of(kernel, traits_));
-    return sum.result(floor);
+    return sum.result();
   }
 
   /// The family and the traits of the kernel that the op's timings calibrate.

@@ -67,7 +67,8 @@ inline KernelTime experts_time(const Machine& m, const Tuning& tuning, const Exp
   const double share =
       m.attained(c.peak_share * (s.widens ? c.widened_share : 1) * (s.has_block_scales ? c.block_scale_share : 1) *
                  (s.is_four_bit ? c.four_bit_share : 1));
-  const double arithmetic_us = library.main_loop * 2 * padded_rows * s.weights / (m.matmul_rate * m.sms * share);
+  const double arithmetic_us =
+      2 * padded_rows * s.weights / (m.matmul_rate * m.sms * share_with(library.main_loop, share));
   const double loading_us = library.memory * active *
                             (s.weight_bytes * c.weight_cycles + (s.widens ? s.weights * c.widen_cycles : 0)) /
                             (m.sms * m.mhz);
@@ -80,7 +81,7 @@ inline KernelTime experts_time(const Machine& m, const Tuning& tuning, const Exp
       library.helpers * s.token_bytes * (c.row_passes * rows + c.token_passes * s.tokens + c.choice_passes * s.choices);
   KernelTime kernel;
   kernel.bytes = {bytes + moved, bytes + moved, miss_share(m, c, bytes) * bytes};
-  const double dram_us = kernel.bytes[Level::dram] / (m.dram_rate * std::min(c.dram_share / library.memory, 0.98));
+  const double dram_us = kernel.bytes[Level::dram] / (m.dram_rate * share_with(library.memory, c.dram_share));
   const double around_us = moved / m.dram_rate + s.choices * c.choice_cycles / (m.sms * m.mhz);
   kernel.busy_us = overlapped(c.overlap, sm_us, dram_us) + around_us;
   kernel.launch_us = launch_us(m, c, library) * s.products / 2 + (s.tokens > 0 ? library.fixed * c.routing_us : 0);

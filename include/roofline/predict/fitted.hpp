@@ -145,12 +145,28 @@ constexpr bool is_variant(Family family, Traits traits) {
   return (family == Family::decode || family == Family::prefill) && traits.any_of(Trait::other_op);
 }
 
+/// The sizes that a library was timed on. A file of 0.2.0 does not say, and so has all.
+struct TimedSizes {
+  double least_bytes = 0;
+  double most_bytes = 1e30;
+  double least_intensity = 0;
+  double most_intensity = 1e30;
+
+  [[nodiscard]] constexpr bool are_near(double bytes, double flops) const {
+    constexpr double reach = 4;
+    return reach * bytes >= least_bytes && bytes <= reach * most_bytes && reach * flops >= least_intensity * bytes &&
+           flops <= reach * most_intensity * bytes;
+  }
+};
+
 struct FittedLibrary {
   KernelLibrary library = KernelLibrary::usual;
   int rows = 0;
   double low = 0.8;  ///< as in Fitted
   double high = 1.25;
   LibraryFactors<> factors{};
+  TimedSizes sizes{};
+  Traits traits = Traits::from_to(Trait::elementwise, Trait::eager);  ///< that at least one of its timings has
 };
 
 /// One family's constants for one architecture, and what stands behind them.

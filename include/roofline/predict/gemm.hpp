@@ -26,6 +26,24 @@ inline double input_cast_us(const Machine& m, const GemmConstants<>& c, const Pr
   return c.cast_us + overlapped(2, c.cast_passes * bytes / m.dram_rate, p.k * c.cast_cycles / m.mhz);
 }
 
+inline constexpr double most_rows_without_tiles = 8;
+
+/// A product with a few rows or columns can do without tiles: a warp streams over each of the other operand's rows, on
+/// the vector units. They are assumed to reach a quarter of their roof.
+inline void try_without_tiles(const Machine& m, const GemmConstants<>& c, const Product& p, KernelTime& tiled) {
+  const double results = p.batch * p.m * p.n;
+  const double vector_us = results * c.thin_result_cycles / (m.sms * m.mhz) +
+                           4 * 2 * results * p.k / Machine::per_us(vector_peak(m.device, DType::fp32));
+  const double dram_us = tiled.wait_us[Limiter::dram] / c.thin_dram_share;
+  const double l2_us = p.bytes / (m.l2_rate * c.l2_share);
+  const double busy_us = well_overlapped(vector_us, dram_us, l2_us);
+  if (busy_us >= tiled.busy_us) return;
+  tiled = {busy_us, tiled.launch_us, {}, {p.bytes, p.bytes, tiled.bytes[Level::dram]}};
+  tiled.wait_us[Limiter::vector] = vector_us;
+  tiled.wait_us[Limiter::l2] = l2_us;
+  tiled.wait_us[Limiter::dram] = dram_us;
+}
+
 inline KernelTime product_time(const Machine& m, const Tuning& tuning, const GemmConstants<>& c, const Product& p) {
   const LibraryFactors<>& library = tuning.library;
   const auto [tiled, tiling] = best_tiling(m, c, library, p);
@@ -49,6 +67,8 @@ inline KernelTime product_time(const Machine& m, const Tuning& tuning, const Gem
   kernel.wait_us[m.matmul_limiter()] = tiled.arithmetic_us + (kernel.busy_us - cool_us);
   kernel.wait_us[Limiter::l2] = tiled.transfer_us;
   kernel.wait_us[Limiter::dram] = dram_us;
+  if (std::min(p.m, p.n) <= most_rows_without_tiles && p.a_bytes >= 2 && !p.widens && p.c_bytes < 8)
+    try_without_tiles(m, c, p, kernel);
   if (m.conditions.quantise) kernel.busy_us += library.helpers * input_cast_us(m, c, p);
   return kernel;
 }
@@ -66,7 +86,7 @@ inline KernelTime shapeless_product_time(const Machine& m, const Tuning& tuning,
   const double bytes = work.bytes[Level::dram].value();
   const double misses = miss_share(m, c, bytes);
   const double arithmetic_us = in_us(p.arithmetic);
-  const double compute_us = library.main_loop * arithmetic_us / m.attained(c.peak_share);
+  const double compute_us = arithmetic_us / share_with(library.main_loop, m.attained(c.peak_share));
 
   KernelTime kernel;
   kernel.bytes = {work.bytes[Level::l1].value(), std::max(work.bytes[Level::l2].value(), bytes), misses * bytes};

@@ -46,8 +46,9 @@ struct Machine {
 
   [[nodiscard]] Limiter matmul_limiter() const { return on_tensor ? Limiter::tensor : Limiter::vector; }
 
-  /// A narrowed pipe, such as the tensor cores of GeForce or most fp64 units, is that much easier to keep fed.
-  [[nodiscard]] double attained(double share) const { return 1 - (1 - std::min(share, 1.0)) * pipe_width; }
+  /// A narrowed pipe, such as the tensor cores of GeForce or most fp64 units, is fed by an SM that was built for a
+  /// wider one. It stalls less often, and each stall is a smaller part of its time.
+  [[nodiscard]] double attained(double share) const { return 1 - (1 - std::min(share, 1.0)) * pipe_width * pipe_width; }
 
   static constexpr double assumed_l2_over_dram = 3;
 
@@ -81,6 +82,10 @@ struct Tuning {
   const Fitted& fitted;
   const LibraryFactors<>& library;
 };
+
+/// The share of a roof that a library reaches, if it takes `slowdown` times as long as one that reaches `share`. No
+/// factor takes it to the roof itself, which no kernel was timed to reach.
+inline double share_with(double slowdown, double share) { return std::min(share / slowdown, std::max(share, 0.98)); }
 
 inline double squared(double x) { return x * x; }
 
@@ -135,6 +140,7 @@ double launch_us(const Machine& m, const Constants& c, const LibraryFactors<>& l
 /// grows as a power of its watts. `arithmetic_us` is what the matrix products take at the full clock.
 template <class Constants>
 double throttled(const Machine& m, const Fitted& fitted, const Constants& c, double busy_us, double arithmetic_us) {
+  if (m.is_card && m.pipe_width < 1) return busy_us;  // its limit is meant for graphics, which keep more of it busy
   if (!(m.device.watts > 0) || busy_us <= c.throttle_after_us / 30) return busy_us;
   // Borrowed constants carry over as a share of the clock, which differs from one process to the next.
   const bool has_kin = fitted.kin.usual_mhz > 0;

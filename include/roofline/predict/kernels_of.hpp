@@ -33,22 +33,26 @@ class Kernels {
   std::size_t size_ = 0;
 };
 
-/// Vector loads take 16 bytes at a time.
-/// This is 0 for a row of a multiple of 16 bytes, and a third more for each halving of the widest load that it allows.
-inline double misalignment(std::int64_t row_elements, DType dtype) {
-  const std::uint64_t odd_bits =
-      static_cast<std::uint64_t>(row_elements) * static_cast<std::uint64_t>(bits(dtype)) % 128;
-  return odd_bits == 0 ? 0 : odd_bits == 64 ? 1.0 / 3 : odd_bits % 32 == 0 ? 2.0 / 3 : 1;
+/// Wide loads take 16 bytes at a time.
+inline bool is_unaligned(std::int64_t row_elements, DType dtype, std::uint64_t load_bits = 128) {
+  return static_cast<std::uint64_t>(row_elements) * static_cast<std::uint64_t>(bits(dtype)) % load_bits != 0;
 }
 
-inline bool is_unaligned(std::int64_t row_elements, DType dtype) { return misalignment(row_elements, dtype) > 0; }
+/// The loads for each element of such rows, or 0 if wide loads can take them. Beside those, NVIDIA's libraries have
+/// kernels that load 4 bytes and kernels that load one element. AMD's wide loads need only 4 bytes of alignment.
+inline double misalignment(const Machine& m, std::int64_t row_elements, DType dtype) {
+  if (!is_unaligned(row_elements, dtype)) return 0;
+  if (is_unaligned(row_elements, dtype, 32)) return 1;
+  return m.architecture.line == ChipLine::cdna ? 0 : std::min(bits(dtype) / 32.0, 1.0);
+}
 
 /// Only the contiguous axis of each matrix matters. That of the output is n.
-inline double misalignment(const Gemm& op, OperandLayout layout) {
+inline double misalignment(const Machine& m, const Gemm& op) {
+  const OperandLayout layout = m.conditions.layout;
   const bool input_is_transposed = layout == OperandLayout::tn || layout == OperandLayout::tt;
   const bool has_rows_of_k = layout != OperandLayout::tn;
-  return std::max({misalignment(op.n, op.dtype), has_rows_of_k ? misalignment(op.k, op.dtype) : 0,
-                   input_is_transposed ? misalignment(op.m, op.dtype) : 0});
+  return std::max({misalignment(m, op.n, op.dtype), has_rows_of_k ? misalignment(m, op.k, op.dtype) : 0,
+                   input_is_transposed ? misalignment(m, op.m, op.dtype) : 0});
 }
 
 /// Whether a weight must be converted before it is multiplied. Tensor cores with fp4 take it beside fp8 as it is.
@@ -125,7 +129,7 @@ ROOFLINE_LAZY Kernels kernels_of(const Job& job, const Gemm& op) {
   Product p{real(op.batch), real(op.m), real(op.n), real(op.k), size_of(op.dtype).value()};
   p.b_bytes = Formula::stored_weight(op).value() / (p.k * p.n);
   p.c_bytes = size_of(op.out_dtype.value_or(op.dtype)).value();
-  p.misalignment = misalignment(op, job.machine.conditions.layout);
+  p.misalignment = misalignment(job.machine, op);
   p.widens = must_widen(job.machine.device, Formula::weight_dtype(op), op.dtype);
   p.has_block_scales = op.scaling == Scaling::block128;
   // Assumed: sparse kernels realise half of the gain that their peak promises.
@@ -150,7 +154,14 @@ ROOFLINE_LAZY Kernels kernels_of(const Job& job, const Conv& op) {
   shape.inputs = real(op.transposed ? op.out_channels : op.in_channels) / shape.groups;
   shape.outputs = real(op.transposed ? op.in_channels : op.out_channels) / shape.groups;
   shape.element_bytes = size_of(op.dtype).value();
-  for (std::size_t axis = 0; axis < op.size.rank(); ++axis) shape.has_stride = shape.has_stride || op.stride[axis] > 1;
+  shape.takes_patches = positions.taps > 1;
+  for (std::size_t axis = 0; axis < op.size.rank(); ++axis) {
+    shape.has_stride = shape.has_stride || op.stride[axis] > 1;
+    shape.takes_patches = shape.takes_patches && op.stride[axis] >= op.kernel[axis];
+  }
+  shape.skipped_bytes = (positions.inputs - positions.inputs_read) * real(op.in_channels) * shape.element_bytes;
+  shape.row_misalignment = misalignment(
+      job.machine, static_cast<std::int64_t>(std::min(shape.positions / shape.samples, real(max_size))), op.dtype);
   return kernel_for_each_pass(job, op, [&](ProductPass pass, double bytes) {
     shape.pass = pass;
     if (op.transposed && pass != ProductPass::weight_gradient)
@@ -246,10 +257,11 @@ ROOFLINE_LAZY Kernels kernels_of(const Job& job, const Attention& given) {
 /// With the batch's own statistics, it must see all of its inputs before it can write anything.
 ROOFLINE_LAZY Kernels kernels_of(const Job& job, const BatchNorm& op) {
   Sweep sweep{job.work, Trait::batchnorm, real(op.channels), Describe<BatchNorm>::elements(op) / real(op.channels)};
-  sweep.effort = op.backward ? 1.5 : 1;
   if (op.training) sweep.second_pass = job.bytes() * (op.backward ? 2.0 / 3 : 1.0 / 2);
-  if (!op.training && !op.backward) sweep.sort = Trait::activation;
-  return sweep_kernel(sweep, sweep.sort == Trait::activation ? Trait::other_op : Trait::elementwise);
+  if (op.training || op.backward) return sweep_kernel(sweep, Trait::elementwise);
+  sweep.sort = Trait::elementwise;  // with each channel's factors broadcast
+  sweep.strided = sweep.rows * sweep.cols;
+  return sweep_kernel(sweep, Trait::strided + Trait::other_op);
 }
 
 /// The usual kernels pass each chunk's state through memory, and have no chunks under 64 tokens.
@@ -296,10 +308,12 @@ ROOFLINE_LAZY Kernel single_kernel(const Job& job, const Tensors& tensors) {
   Sweep sweep{job.work, sort, real(rows.count), real(rows.length), size_of(job.work.dtype).value(), rows.effort};
   // An op that gives only its totals is taken to move six bytes for each element.
   if (rows.count == 0) std::tie(sweep.rows, sweep.cols) = std::pair(1, job.bytes() / 6);
+  const double flops = job.work.total_flops().value();
+  const double elements = rows.count == 0 && flops > 0 ? std::min(flops, job.bytes() / 3) : sweep.rows * sweep.cols;
   const Bytes smaller_operand = std::max(tensors.other_inputs, tensors.other_outputs);
   const bool broadcasts = tensors.sort == Sort::broadcast && smaller_operand > size_of(job.work.dtype) &&
                           smaller_operand < std::max(tensors.input, tensors.output);
-  if (broadcasts || !job.machine.conditions.contiguous) sweep.strided = sweep.rows * sweep.cols;
+  if (broadcasts || !job.machine.conditions.contiguous) sweep.strided = elements;
   return sweep_kernel(sweep, Traits()
                                  .with(Trait::other_op, is_relative)
                                  .with(length, is_by_row)

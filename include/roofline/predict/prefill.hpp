@@ -63,7 +63,8 @@ inline KernelTime prefill_time(const Machine& m, const Tuning& tuning, const Att
   const double exp_cycles = 1 / (m.device.sm.sfu > 0 ? m.device.sm.sfu : 16);
   const double softmax = c.softmax_cost * (h.has_mask ? 1 + c.mask_cost : 1) *
                          (exp_cycles + 8 / (m.device.sm.vector[DType::fp32] / 2)) / m.mhz;
-  const double pair_us = library.main_loop * overlapped(c.softmax_overlap, matmul, softmax) /
+  const double pair_us = std::max(library.main_loop * overlapped(c.softmax_overlap, matmul, softmax),
+                                  matmul * share / share_with(library.main_loop, share)) /
                          (h.backward ? c.backward_share * (h.has_mask ? c.masked_backward_share : 1) : 1);
   const double ends = library.block * (h.backward ? 2 : 1);
   const double ends_us =
@@ -82,7 +83,7 @@ inline KernelTime prefill_time(const Machine& m, const Tuning& tuning, const Att
   kernel.bytes[Level::dram] = miss_share(m, c, h.bytes) * h.bytes;
   kernel.bytes[Level::l2] = h.bytes + std::max(0.0, blocks * h.mean_keys - streams * h.keys) * h.key_bytes;
   kernel.bytes[Level::l1] = kernel.bytes[Level::l2];
-  const double dram_us = library.memory * kernel.bytes[Level::dram] / (m.dram_rate * c.dram_share);
+  const double dram_us = kernel.bytes[Level::dram] / (m.dram_rate * share_with(library.memory, c.dram_share));
   double cool_us = overlapped(c.overlap, sm_us, dram_us);
   if (appends(m, h)) {
     const double tokens = h.batch * h.queries;

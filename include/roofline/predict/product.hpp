@@ -25,7 +25,7 @@ struct GemmConstants {
   ROOFLINE_CONSTANT(step_cycles, 2, 0.1, 50, "the least time for one element along k");
   ROOFLINE_CONSTANT(split_us, 2, 0.2, 60, "the cost of summing a split, beside its traffic");
   ROOFLINE_CONSTANT(last_wave_share, 0.7, 0.1, 1, "the share of a partly filled last wave that is lost");
-  ROOFLINE_CONSTANT(unaligned_share, 0.4, 0.05, 1, "the rate on rows that are no multiple of 16 bytes");
+  ROOFLINE_CONSTANT(unaligned_share, 0.65, 0.05, 1, "the arithmetic's rate on rows that are no multiple of 16 bytes");
   ROOFLINE_CONSTANT(batched_padding, 0.1, 0.01, 1, "how far a batched kernel pads small tiles to 128 x 128");
   ROOFLINE_CONSTANT(batched_dispatch_share, 0.8, 0.2, 1, "a batched call's share of the usual dispatch");
   ROOFLINE_CONSTANT(card_clock_gain, 1.05, 0.9, 1.15, "a graphics card's real clock over its rated one");
@@ -35,6 +35,9 @@ struct GemmConstants {
   ROOFLINE_CONSTANT(cast_us, 2, 0.3, 20, "the fixed cost of casting the input");
   ROOFLINE_CONSTANT(cast_passes, 1.2, 0.3, 8, "that cast's time, in passes over its bytes");
   ROOFLINE_CONSTANT(cast_cycles, 0.1, 0.005, 5, "its cycles for each element of one row");
+  ROOFLINE_CONSTANT(narrow_load_cycles, 0.28, 0.02, 2, "SM cycles for each load or store of such rows");
+  ROOFLINE_CONSTANT(thin_result_cycles, 20, 1, 500, "SM cycles for each result of a thin product without tiles");
+  ROOFLINE_CONSTANT(thin_dram_share, 0.7, 0.1, 1, "its share of the usual rate of DRAM");
 };
 
 /// Any matrix product: a GEMM, one of its gradients, or a convolution as an implicit GEMM.
@@ -48,10 +51,11 @@ struct Product {
   double c_bytes = 0;
   double bytes = 0;         ///< unavoidable traffic
   double speedup = 1;       ///< of the arithmetic, against a dense GEMM
-  double misalignment = 0;  ///< 0 if the contiguous rows are multiples of 16 bytes, up to 1 for 2 bytes
+  double misalignment = 0;  ///< the narrow loads for each element; 0 if the rows allow wide ones
   bool widens = false;      ///< the weights are narrower than the arithmetic
   bool has_block_scales = false;
   bool has_tokens_across = false;  ///< n counts tokens, as m does, and is evened out in the same way
+  bool may_split = true;           ///< its sum among blocks
 };
 
 }  // namespace detail

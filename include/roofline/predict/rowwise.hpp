@@ -26,18 +26,21 @@ struct RowwiseConstants {
   ROOFLINE_CONSTANT(miss_slowdown, 0.3, 0.01, 3, "how much slower those cycles are on data from DRAM");
   ROOFLINE_CONSTANT(norm_rows_per_sm, 16, 1, 64, "a norm's rows in flight");
   ROOFLINE_CONSTANT(softmax_rows_per_sm, 5, 1, 64, "a softmax's rows in flight");
-  ROOFLINE_CONSTANT(unaligned_share, 0.8, 0.2, 1, "the rate on rows that are no multiple of 16 bytes");
+  ROOFLINE_CONSTANT(unaligned_share, 0.6, 0.2, 1, "the rate on rows that are no multiple of 16 bytes");
   ROOFLINE_CONSTANT(layernorm_waves, 4, 1, 16, "the rows that keep an SM busy in a layer norm");
   ROOFLINE_CONSTANT(cast_cycles, 0.2, 0.02, 8, "SM cycles for each element of a cast");
-  ROOFLINE_CONSTANT(strided_cycles, 0.4, 0.02, 8, "SM cycles for each element whose address must be worked out");
-  ROOFLINE_CONSTANT(reduction_cycles, 0.3, 0.01, 8, "SM cycles for each element of a reduction");
-  ROOFLINE_CONSTANT(reduction_us, 5, 0.1, 30, "what a long sum adds to the fixed cost");
+  ROOFLINE_CONSTANT(strided_cycles, 0.75, 0.02, 8, "SM cycles for each element whose address must be worked out");
+  ROOFLINE_CONSTANT(reduction_cycles, 0.2, 0.01, 8, "SM cycles for each element of a reduction");
+  ROOFLINE_CONSTANT(reduction_us, 7, 0.1, 30, "what a long sum adds to the fixed cost");
   ROOFLINE_CONSTANT(batchnorm_cycles, 0.5, 0.02, 8, "SM cycles for each element of a batch norm");
-  ROOFLINE_CONSTANT(norm_backward_cost, 1.5, 0.3, 8,
-                    "a norm's backward pass against its forward pass, for each matrix");
+  ROOFLINE_CONSTANT(norm_backward_cost, 2, 0.3, 8, "a norm's backward pass against its forward pass, for each matrix");
   ROOFLINE_CONSTANT(elementwise_cycles, 0.05, 0.005, 8, "SM cycles for each element of a sum, a product or a copy");
-  ROOFLINE_CONSTANT(reduction_row_cycles, 30, 1, 3000, "what each result of a reduction costs");
+  ROOFLINE_CONSTANT(reduction_row_cycles, 10, 1, 3000, "what each result of a reduction costs");
   ROOFLINE_CONSTANT(l2_left_share, 0.9, 0.1, 1, "the share of L2 that the kernels around a profiled one leave to it");
+  ROOFLINE_CONSTANT(card_dram_share, 0.92, 0.1, 0.95,
+                    "the attainable share of a graphics card's DRAM, which has no ECC");
+  ROOFLINE_CONSTANT(strided_us, 1, 0.05, 10,
+                    "what a thread's loads, one after another, add to such a kernel's fixed cost");
 };
 
 /// A kernel that streams over its operands.
@@ -75,8 +78,9 @@ inline double sweep_sm_us(const Machine& m, const RowwiseConstants<>& c, const L
   if (s.sort == Trait::elementwise || s.sort == Trait::activation) return s.rows * s.cols * cycles / (m.sms * m.mhz);
   if (s.sort == Trait::reduction)
     return s.rows * (s.cols * cycles + c.reduction_row_cycles * std::min(1.0, s.cols / 32)) / (m.sms * m.mhz);
-  // A batch norm gives a channel to a block, or to a few.
-  if (s.sort == Trait::batchnorm) return overlapped(2, s.rows / m.sms, 0.5) * s.cols * cycles / m.mhz;
+  // A batch norm gives a channel to a block, or to a few, unless the channels are last.
+  if (s.sort == Trait::batchnorm)
+    return overlapped(2, s.rows / m.sms, m.conditions.contiguous ? 0.5 : 0) * s.cols * cycles / m.mhz;
   const bool unaligned = std::fmod(s.cols * s.element_bytes, 16) != 0;
   // A layer norm's blocks are narrow, so an SM needs several rows to be busy. The others have 1024
   // threads, which short rows share.
@@ -121,18 +125,19 @@ inline KernelTime sweep_time(const Machine& m, const Tuning& tuning, const Sweep
   const Device& device = m.device;
   const double vector_us = in_us(work.flops[Pipe::vector] / vector_peak(device, work.dtype)) / pipe_share;
   kernel.wait_us[Limiter::vector] =
-      std::max(sweep_sm_us(m, c, library, s, misses) + library.helpers * s.strided * c.strided_cycles / (m.sms * m.mhz),
+      std::max(well_overlapped(sweep_sm_us(m, c, library, s, misses), s.strided * c.strided_cycles / (m.sms * m.mhz)),
                vector_us);
   kernel.wait_us[Limiter::sfu] = in_us(time_at(work.flops[Pipe::sfu], sfu_peak(device))) / pipe_share;
   kernel.wait_us[Limiter::l1] = in_us(time_at(Bytes(kernel.bytes[Level::l1]), bandwidth(device, Level::l1)));
   kernel.wait_us[Limiter::l2] = kernel.bytes[Level::l2] / (m.l2_rate * c.l2_share);
   kernel.wait_us[Limiter::dram] =
-      kernel.bytes[Level::dram] / (m.dram_rate * std::min(c.dram_share / library.memory, 0.98));
+      kernel.bytes[Level::dram] /
+      (m.dram_rate * share_with(library.memory, m.is_card ? c.card_dram_share : c.dram_share));
   const double sm_us =
       std::max({kernel.wait_us[Limiter::vector], kernel.wait_us[Limiter::sfu], kernel.wait_us[Limiter::l1]});
   kernel.busy_us =
       overlapped(c.overlap, sm_us, overlapped(10, kernel.wait_us[Limiter::dram], kernel.wait_us[Limiter::l2]));
-  kernel.launch_us = launch_us(m, c, library);
+  kernel.launch_us = launch_us(m, c, library) + (s.strided > 0 ? c.strided_us : 0);
   if (s.sort == Trait::reduction || s.sort == Trait::batchnorm)
     kernel.launch_us += c.reduction_us * s.cols / (s.cols + 1024);
   if (m.conditions.timing == Timing::eager) {

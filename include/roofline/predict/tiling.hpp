@@ -27,11 +27,15 @@ struct TiledProduct {
 template <class Real>
 class TileCosts {
  public:
-  TileCosts(const Machine& m, const GemmConstants<>& c, const LibraryFactors<>& library, const Product& p,
-            double slowdown) {
+  TileCosts(const Machine& m, const GemmConstants<>& c, const LibraryFactors<>& library, const Product& p) {
     const double clock_gain = m.is_card ? c.card_clock_gain : 1;
     const double cycle_us = 1 / (m.mhz * clock_gain);
-    const double share = m.attained(c.peak_share) * (p.has_block_scales ? c.block_scale_share : 1);
+    double share =
+        share_with(library.main_loop, m.attained(c.peak_share) * (p.has_block_scales ? c.block_scale_share : 1));
+    if (p.misalignment > 0) share *= m.attained(c.unaligned_share);
+    const double narrow_cycles = p.misalignment * c.narrow_load_cycles;  // for each element
+    // A narrowed pipe leaves its SM the time to start and end one block during another's main loop.
+    const double unhidden = library.block * m.pipe_width;
     const double k_step = m.on_tensor ? 32 : 8;
     batch_ = Real(p.batch);
     m_ = Real(p.m);
@@ -41,15 +45,16 @@ class TileCosts {
     b_bytes_ = Real(p.b_bytes);
     sms_ = Real(m.sms);
     steps_ = Real(rounded_up(p.k / k_step) * k_step);
-    most_splits_ = Real(p.batch > 1 && !m.on_tensor ? 1 : std::clamp(p.k / 256, 1.0, std::max(32.0, p.k / 4096)));
+    most_splits_ = Real(
+        !p.may_split || (p.batch > 1 && !m.on_tensor) ? 1 : std::clamp(p.k / 256, 1.0, std::max(32.0, p.k / 4096)));
     padding_ = Real(p.batch > 1 ? c.batched_padding : 0);
     ragged_across_ = Real(p.has_tokens_across ? 0 : 1);
     last_wave_share_ = Real(c.last_wave_share);
-    area_us_ = Real(2 * slowdown / (m.matmul_rate * clock_gain * p.speedup * share));
+    area_us_ = Real(2 / (m.matmul_rate * clock_gain * p.speedup * share));
     widen_us_ = Real(p.widens ? c.widen_cycles * cycle_us : 0);
-    byte_us_ = Real(slowdown * cycle_us / c.load_bytes_per_cycle);
-    store_us_ = Real(library.block * p.c_bytes * cycle_us / c.store_bytes_per_cycle);
-    block_us_ = Real(library.block * c.block_cycles * cycle_us);
+    byte_us_ = Real(cycle_us * std::max(library.main_loop / c.load_bytes_per_cycle, narrow_cycles / p.a_bytes));
+    store_us_ = Real(cycle_us * std::max(unhidden * p.c_bytes / c.store_bytes_per_cycle, narrow_cycles));
+    block_us_ = Real(unhidden * c.block_cycles * cycle_us);
     least_step_us_ = Real(library.block * c.step_cycles * cycle_us);
     l2_byte_us_ = Real(1 / (m.l2_rate * c.l2_share * (m.architecture.shares_loads ? 2 : 1)));
     split_us_ = Real(c.split_us);
@@ -141,18 +146,17 @@ class TileCosts {
 [[gnu::flatten]] inline std::pair<TiledProduct<>, Tiling> best_tiling(const Machine& m, const GemmConstants<>& c,
                                                                       const LibraryFactors<>& library,
                                                                       const Product& p) {
-  const double slowdown = library.main_loop * (p.misalignment > 0 ? power(c.unaligned_share, -p.misalignment) : 1);
   const bool is_small = std::min(p.m, p.n) <= 32 || p.m * p.n < 32 * 64 * m.sms;
   const std::size_t first = is_small && p.batch == 1 ? 4 : 0;
   const std::size_t end = is_small ? tile_heights.size() : 8;
-  const TileCosts<float> rough(m, c, library, p, slowdown);
+  const TileCosts<float> rough(m, c, library, p);
   std::array<float, tile_heights.size()> times{};
   for (std::size_t i = first; i < end; i += sizeof(FloatLanes) / sizeof(float)) {
     const FloatLanes time_us = rough.with(lanes_at(&tile_heights[i]), lanes_at(&tile_widths[i])).time_us;
     std::memcpy(&times[i], &time_us, sizeof(time_us));
   }
   const auto best = static_cast<std::size_t>(std::min_element(times.data() + first, times.data() + end) - times.data());
-  const auto tiled = TileCosts<double>(m, c, library, p, slowdown).with<double>(tile_heights[best], tile_widths[best]);
+  const auto tiled = TileCosts<double>(m, c, library, p).with<double>(tile_heights[best], tile_widths[best]);
   const double splits = rounded_up(tiled.splits);
   return {tiled, {tile_heights[best], tile_widths[best], splits, tiled.tiles * splits / m.sms}};
 }
