@@ -82,7 +82,8 @@ ROOFLINE_LAZY class StreamGroups {
     Group& own = groups_[id];
     const Graph::Node& a = graph_.nodes[earlier];
     const Graph::Node& b = graph_.nodes[id];
-    const bool sums_alike = other.reduced_length == 0 || own.reduced_length == 0 || other.reduced_length == own.reduced_length;
+    const bool sums_alike =
+        other.reduced_length == 0 || own.reduced_length == 0 || other.reduced_length == own.reduced_length;
     if (!other.is_open || !sums_alike || a.pass != b.pass || a.listed.count != b.listed.count || a.device != b.device)
       return false;
     own.reduced_length = std::max(own.reduced_length, other.reduced_length);
@@ -150,8 +151,10 @@ ROOFLINE_LAZY class Compiler {
   /// to its smaller operands first.
   [[nodiscard]] std::vector<Read> reads_of(Id id) const {
     const Graph::Node& node = graph_.nodes[id];
-    Bytes left = traffic_of(id);
-    for (const Id result : node.writes) left -= graph_.tensors[result].size;
+    Bytes written;
+    for (const Id result : node.writes) written += graph_.tensors[result].size;
+    const Bytes counted = tensors_of(node.listed.op).results();  // none if the op gives only its totals
+    Bytes left = traffic_of(id) - (counted > Bytes() ? std::min(written, counted) : written);
     std::vector<std::pair<double, std::size_t>> keys;
     for (const Id tensor : node.reads) {
       const bool is_overwritten = contains(edges_.overwriters[value_of(graph_, tensor)], id);
@@ -212,8 +215,9 @@ ROOFLINE_LAZY class Compiler {
         Closure trial = kernel;
         const auto is_it = [&](const Read& read) { return value_of(graph_, read.tensor) == value; };
         trial.reads.erase(std::remove_if(trial.reads.begin(), trial.reads.end(), is_it), trial.reads.end());
-        extend(trial, edges_.writers[value],
-               [&](Id source) { return can_repeat(source) && trial.nodes.size() < kernel.nodes.size() + most_repeated; });
+        extend(trial, edges_.writers[value], [&](Id source) {
+          return can_repeat(source) && trial.nodes.size() < kernel.nodes.size() + most_repeated;
+        });
         if (bytes_of(trial.reads) < bytes_of(kernel.reads) + written_to(value)) {
           kernel = std::move(trial);
           continue;
@@ -227,8 +231,10 @@ ROOFLINE_LAZY class Compiler {
   /// Its statistics are of more than one SM can hold, so a kernel of its own must find them first.
   [[nodiscard]] bool needs_first_pass(Id node) const {
     const ListedOp& listed = graph_.nodes[node].listed;
-    const auto* norm = listed.op.get_if<BatchNorm>();
-    return norm != nullptr ? norm->training : torch_function(listed.name).rfind("native_group_norm", 0) == 0;
+    if (const auto* norm = listed.op.get_if<BatchNorm>()) return norm->training;
+    if (const auto* cast = listed.op.get_if<Quantise>())  // whose one scale is that of the largest magnitude
+      return bits(cast->out_dtype) <= 8 && (cast->scaling == Scaling::none || cast->scaling == Scaling::tensor);
+    return torch_function(listed.name).rfind("native_group_norm", 0) == 0;
   }
 
   [[nodiscard]] CompiledKernel kernel_of(Closure closure, std::vector<Id> writes) const {

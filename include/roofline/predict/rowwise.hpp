@@ -33,7 +33,8 @@ struct RowwiseConstants {
   ROOFLINE_CONSTANT(reduction_cycles, 0.2, 0.01, 8, "SM cycles for each element of a reduction");
   ROOFLINE_CONSTANT(reduction_us, 7, 0.1, 30, "what a long sum adds to the fixed cost");
   ROOFLINE_CONSTANT(batchnorm_cycles, 0.5, 0.02, 8, "SM cycles for each element of a batch norm");
-  ROOFLINE_CONSTANT(norm_backward_cost, 2, 0.3, 8, "a norm's backward pass against its forward pass, for each matrix");
+  ROOFLINE_CONSTANT(norm_backward_cost, 2, 0.3, 8,
+                    "a layer norm's backward pass against its forward pass, for each matrix");
   ROOFLINE_CONSTANT(elementwise_cycles, 0.05, 0.005, 8, "SM cycles for each element of a sum, a product or a copy");
   ROOFLINE_CONSTANT(reduction_row_cycles, 10, 1, 3000, "what each result of a reduction costs");
   ROOFLINE_CONSTANT(l2_left_share, 0.9, 0.1, 1, "the share of L2 that the kernels around a profiled one leave to it");
@@ -72,8 +73,8 @@ inline double cycles_per_element(const RowwiseConstants<>& c, Trait sort) {
 /// The time that the SMs need. Elementwise kernels spread over all of them; the others give a row to a block.
 inline double sweep_sm_us(const Machine& m, const RowwiseConstants<>& c, const LibraryFactors<>& library,
                           const Sweep& s, double misses) {
-  const bool is_norm = s.sort == Trait::layernorm || s.sort == Trait::rmsnorm || s.sort == Trait::batchnorm;
-  const double effort = library.main_loop * s.effort * (is_norm && s.effort > 1 ? c.norm_backward_cost : 1);
+  const bool sums_weights_apart = s.sort == Trait::layernorm && s.effort > 1;
+  const double effort = library.main_loop * s.effort * (sums_weights_apart ? c.norm_backward_cost : 1);
   const double cycles = effort * cycles_per_element(c, s.sort) * (1 + c.miss_slowdown * misses);
   if (s.sort == Trait::elementwise || s.sort == Trait::activation) return s.rows * s.cols * cycles / (m.sms * m.mhz);
   if (s.sort == Trait::reduction)
