@@ -52,6 +52,7 @@ add_library(roofline_analysis STATIC
   fit/timings.cpp
   live/call_graph.cpp
   live/compiled_calls.cpp
+  live/compiler.cpp
   live/expert_hints.cpp
   live/live_hints.cpp
   live/live_report.cpp

@@ -3,8 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <roofline/hints/compiling.hpp>
+#include <roofline/hints/patterns.hpp>
 
+#include "live/compiler.hpp"
 #include "torch/call_reader.hpp"
 #include "trace/diagnosis.hpp"
 
@@ -77,7 +78,8 @@ Graph with_slices(const CallGraph& eager) {
 /// Inductor's rule, from `decide_layout_opt` in PyTorch 2.16. The weights are its slowdowns with the channels last.
 bool puts_channels_last(const Graph& graph) {
   constexpr std::size_t most_nodes_for_a_convolution = 300;
-  const bool trains = std::ranges::any_of(graph.nodes, [](const auto& node) { return node.pass == Graph::Pass::backward; });
+  const bool trains =
+      std::ranges::any_of(graph.nodes, [](const auto& node) { return node.pass == Graph::Pass::backward; });
   std::size_t convolutions = 0;
   std::size_t small_ones = 0;
   Flops excess;
@@ -106,7 +108,8 @@ TorchCall call_of(const CompiledKernel& kernel, const CallGraph& eager, const Gr
   }
   const TorchCall& last = *eager.calls[kernel.nodes.back()];
   TorchCall call{.name = fmt::format("{}{}", compiled_prefix, fmt::join(names, ", ")), .module = last.module};
-  for (const Id tensor : kernel.reads) call.arguments.push_back({.shape = graph.tensors[value_of(graph, tensor)].shape});
+  for (const Id tensor : kernel.reads)
+    call.arguments.push_back({.shape = graph.tensors[value_of(graph, tensor)].shape});
   return call;
 }
 
@@ -140,13 +143,18 @@ CompiledCalls compile_calls(const CallGraph& eager) {
     const Id last = kernel.nodes.back();
     const TorchCall* call = eager.calls[last];
     MappedOp mapped = eager.mapped[last];
+    // PyTorch's own kernel for one plain op is taken to be as good as the compiler's.
+    const bool is_plain =
+        kernel.nodes.size() == 1 && mapped.conditions.contiguous && is_row_wise(tensors_of(mapped.op).sort);
+    if (is_plain) kernel.work.reset();
     if (kernel.work) {
       call = kernels.unseen.emplace_back(std::make_shared<TorchCall>(call_of(kernel, eager, graph))).get();
       mapped = {as_custom(*kernel.work)};
     }
     const Conv* conv = mapped.op.get_if<Conv>();
-    const bool is_relaid = has_channels_last && conv != nullptr && conv->size.rank() == 2 &&
-                           std::exchange(mapped.conditions.layout, OperandLayout::channels_last) != OperandLayout::channels_last;
+    const bool is_relaid =
+        has_channels_last && conv != nullptr && conv->size.rank() == 2 &&
+        std::exchange(mapped.conditions.layout, OperandLayout::channels_last) != OperandLayout::channels_last;
     kernels.graph.nodes.push_back({.listed = {mapped.op, call->name, 1, mapped.conditions},
                                    .reads = std::move(kernel.reads),
                                    .writes = std::move(kernel.writes),

@@ -42,7 +42,8 @@ std::string name_of_stretch(const Graph& graph, const std::vector<Id>& nodes) {
 }
 
 /// The known functions among the fusions, or else their calls, by the time that they take in eager mode.
-std::vector<std::string> names_of_fusions(const CallGraph& recorded, const CompiledCalls& compiled, const PricedList<>& list) {
+std::vector<std::string> names_of_fusions(const CallGraph& recorded, const CompiledCalls& compiled,
+                                          const PricedList<>& list) {
   struct Fusion {
     Seconds time;
     std::string place;
@@ -52,11 +53,14 @@ std::vector<std::string> names_of_fusions(const CallGraph& recorded, const Compi
   for (const std::vector<Id>& nodes : compiled.sources) {
     if (nodes.size() < 2) continue;
     const bool is_known = !pattern_among(recorded.graph, nodes).empty();
-    Fusion& fusion = by_name.try_emplace(name_of_stretch(recorded.graph, nodes), Fusion{{}, place_of(recorded, nodes), is_known}).first->second;
+    Fusion& fusion =
+        by_name.try_emplace(name_of_stretch(recorded.graph, nodes), Fusion{{}, place_of(recorded, nodes), is_known})
+            .first->second;
     for (const Id node : nodes) fusion.time += list.predict(list.ops[node])->time;
   }
   std::vector<std::pair<std::string, Fusion>> ranked(by_name.begin(), by_name.end());
-  std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return std::pair(each.second.is_known, each.second.time); });
+  std::ranges::stable_sort(ranked, std::greater(),
+                           [](const auto& each) { return std::pair(each.second.is_known, each.second.time); });
   std::vector<std::string> names;
   names.reserve(ranked.size());
   for (const auto& [name, fusion] : ranked) names.push_back(name + fusion.place);
@@ -68,7 +72,8 @@ Seconds saving_beside_the_host(const PricedList<>& list, const CallGraph& kernel
   constexpr Seconds starting_autograd = us(120);  // from Liger's timings of backward passes that wait for the host
   const ListedOp tiny{Copy{1, 1, DType::fp32}, {}, 1, {Timing::eager}};
   const Seconds dispatch = list.host_time(tiny, *list.predict(tiny));
-  const bool trains = std::ranges::any_of(kernels.graph.nodes, [](const auto& node) { return node.pass == Graph::Pass::backward; });
+  const bool trains =
+      std::ranges::any_of(kernels.graph.nodes, [](const auto& node) { return node.pass == Graph::Pass::backward; });
   const auto step = [&](Seconds on_gpu, std::size_t calls) {
     return std::max(on_gpu, static_cast<double>(calls) * dispatch + (trains ? starting_autograd : Seconds()));
   };
@@ -79,7 +84,9 @@ Seconds saving_beside_the_host(const PricedList<>& list, const CallGraph& kernel
 /// One hint for all that torch.compile changes.
 std::optional<Hint> compile_hint(const CallGraph& recorded, const PricedList<>& list) {
   const CompiledCalls after = compile_calls(recorded);
-  Hint hint{HintKind::fuse, {}, compile_advice(names_of_fusions(recorded, after, list)),
+  Hint hint{HintKind::fuse,
+            {},
+            compile_advice(names_of_fusions(recorded, after, list)),
             "the streaming ops between two products become one kernel"};
   std::vector<bool> stays(list.ops.size());
   bool changes_layout = false;
@@ -124,13 +131,17 @@ std::optional<std::string> cure_for(const Hint& hint, const CallGraph& recorded,
 
 }  // namespace
 
-std::vector<Hint> live_hints(const CallGraph& recorded, const Device& device, const HintOptions& options, bool is_compiled) {
+std::vector<Hint> live_hints(const CallGraph& recorded, const Device& device, const HintOptions& options,
+                             bool is_compiled) {
   const std::vector<ListedOp> ops = recorded.ops();
   const PricedList list(device, ops, options);
   const Edges<> edges(recorded.graph);
   std::vector<Hint> found = expert_hints(recorded, edges, list);
-  if (std::optional<Hint> hint = is_compiled ? std::nullopt : compile_hint(recorded, list)) found.push_back(std::move(*hint));
+  const std::optional<Hint> compiling = is_compiled ? std::nullopt : compile_hint(recorded, list);
+  const auto is_fused_already = [&](Id node) { return compiling && std::ranges::binary_search(compiling->ops, node); };
+  if (compiling) found.push_back(*compiling);
   for (Hint& hint : joinings_in(recorded.graph, edges, list).best()) {
+    if (is_fusion(hint.kind) && std::ranges::any_of(hint.ops, is_fused_already)) continue;
     std::optional<std::string> cure = cure_for(hint, recorded, edges);
     if (!cure) continue;
     hint.change = std::move(*cure);

@@ -59,7 +59,8 @@ class TraceDiagnoser {
     if (is_fusion(hint.kind)) after = std::max(after, longest);
     hint.time_before = measured;
     hint.time_after = after;
-    if (!set_range(hint, {measured, measured, measured}, hint.kind == HintKind::fuse_epilogue ? after - longest : after))
+    if (!set_range(hint, {measured, measured, measured},
+                   hint.kind == HintKind::fuse_epilogue ? after - longest : after))
       return;
     hint.ops = ops;
     hint.replacement = {};
@@ -78,7 +79,8 @@ class TraceDiagnoser {
     std::vector<Seconds> excesses;
     for (std::size_t i = 0; i < trace_.ops.size(); ++i) {
       const TracedOp& op = trace_.ops[i];
-      if (!is_streaming(op) || !is_pointwise(tensors_of(*op.op).sort) || work(*op.op)->bytes[Level::dram] > tiny) continue;
+      if (!is_streaming(op) || !is_pointwise(tensors_of(*op.op).sort) || work(*op.op)->bytes[Level::dram] > tiny)
+        continue;
       const auto p = predict_op(device_, options_.predict.wiring, *op.op, op.conditions, options_.predict.calibration);
       if (p && p->time > Seconds()) excesses.push_back(mean_time(i) - p->time);
     }
@@ -163,6 +165,8 @@ class TraceDiagnoser {
     std::ranges::reverse(changes);  // the type is the first cause to name
     for (const Hint& hint : changes) {
       attach(hint, {i}, traced.count);
+      if (hint.kind == HintKind::pad)
+        findings_[i].lost_to_alignment = traced.time * (hint.time_saved() / hint.time_before);
       blame(i, hint.kind == HintKind::pad ? Cause::misaligned : Cause::fp32);
     }
   }
@@ -364,7 +368,8 @@ Diagnosis diagnose(const Trace& trace, const std::optional<Device>& device, cons
 
   std::ranges::sort(findings, [](const Finding& a, const Finding& b) {
     const auto rank = [](const Finding& f) {
-      return std::tuple(-f.recoverable.value_or(Seconds()).value(), -f.traced->time.value(), f.traced);
+      return std::tuple(-std::max(f.recoverable.value_or(Seconds()), f.lost_to_alignment).value(),
+                        -f.traced->time.value(), f.traced);
     };
     return rank(a) < rank(b);
   });
@@ -383,7 +388,8 @@ Diagnosis diagnose(const Trace& trace, const std::optional<Device>& device, cons
       if (std::ranges::count(ops, places[i]) == 0) ops.push_back(places[i]);
     }
     hint.ops = ops;
-    diagnosis.hints.push_back({std::string(device->id.view()), hint, hint.kind == HintKind::fuse ? "" : names_of(ops, name_at)});
+    diagnosis.hints.push_back(
+        {std::string(device->id.view()), hint, hint.kind == HintKind::fuse ? "" : names_of(ops, name_at)});
   }
   return diagnosis;
 }

@@ -42,6 +42,7 @@ struct Finding {
   std::optional<Placement> placement{};  ///< of one call; absent if the op cannot be placed
   Prediction prediction{};
   std::optional<Seconds> recoverable{};  ///< absent where the prediction says nothing of what is possible
+  Seconds lost_to_alignment{};           ///< which the prediction includes, and padding would win back
   Cause cause = Cause::none;
   std::string refusal{};  ///< why it was not placed, or has no verdict
 

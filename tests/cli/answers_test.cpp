@@ -62,7 +62,22 @@ TEST_F(Answers, AHintIsGivenOnceAndSaysIfItChangesTheWork) {
   const std::string change = hint["change"];
   std::smatch rows;
   ASSERT_TRUE(std::regex_search(change, rows, std::regex("to ([0-9]+)"))) << change;
-  EXPECT_THAT(hint["reason"], HasSubstr(std::to_string(std::lround(std::stod(rows[1]) / 8)) + " times the work"));
+  const auto time_of = [&](const std::string& m) {
+    return json_of("op gemm m=" + m + " n=28672 k=4096 -d " +
+                   hint["device"].get<std::string>())["ops"][0]["predicted_us"]
+        .get<double>();
+  };
+  EXPECT_NEAR(hint["latency_ratio"], time_of(rows[1]) / time_of("8"), 1e-6);
+  EXPECT_NEAR(hint["after_us"], time_of(rows[1]) * 8 / std::stod(rows[1]), 1e-6);
+}
+
+TEST_F(Answers, MoreWorkAtOnceIsAGainInThroughputAndNoSavedTime) {
+  const std::string out = run("roofline model llama-3-8b -d h100-sxm --phase decode --format markdown").out;
+  const std::vector<std::string> lines = lines_of(out);
+  const auto row = std::ranges::find_if(
+      lines, [](const std::string& line) { return line.find("raise the batch") != std::string::npos; });
+  ASSERT_NE(row, lines.end()) << out;
+  EXPECT_THAT(*row, AllOf(HasSubstr("times the throughput at"), HasSubstr("times the latency"), Not(HasSubstr(" ms"))));
 }
 
 TEST_F(Answers, TheWinnersFlagsGiveItsSpeedAgain) {

@@ -26,7 +26,7 @@ inline std::vector<OpRow> invented_timings(const Device& device) {
 using Calibrate = Shell;
 
 TEST_F(Calibrate, LearnsANewArchitectureAndLeavesTheOthers) {
-  const Device& device = devices::mi250x;
+  const Device& device = devices::ascend_910b;
   const Fit fit = *calibrate(invented_timings(device), {.common = {{device}}, .folds = 2});
   const auto errors = as_json(fit.report)["families"][0];
   EXPECT_GT(errors["before_error"], 0.15);
@@ -52,7 +52,35 @@ TEST_F(Calibrate, AnUnlistedArchitectureGoesByItsOwnName) {
   Device own = devices::ascend_910b;
   own.architecture = "my own, mark 2";
   const Fit fit = *calibrate(invented_timings(own), {.common = {{own}}, .folds = 2});
-  EXPECT_TRUE(predict(own, Gemm{.m = 64, .n = 64, .k = 64}, {}, fit.calibration)->calibrated);
+  EXPECT_TRUE(predict(own, Gemm{.m = 64, .n = 3072, .k = 3072}, {}, fit.calibration)->calibrated);
+}
+
+TEST_F(Calibrate, ACaseIsCalibratedOnlyNearTheSizesThatWereTimed) {
+  const Device& device = devices::ascend_910b;
+  std::vector<OpRow> thin = invented_timings(device);
+  std::erase_if(thin, [](const OpRow& row) { return row.op.get_if<Gemm>()->m > 64; });
+  const Fit fit = *calibrate(thin, {.common = {{device}}, .folds = 2});
+  ASSERT_TRUE(write_calibration(fit.calibration, folder / "mine.json"));
+  for (const Calibration& calibration : {fit.calibration, *read_calibration(folder / "mine.json")}) {
+    const auto is_calibrated = [&](const Gemm& op) { return predict(device, op, {}, calibration)->calibrated; };
+    EXPECT_TRUE(is_calibrated({32, 3072, 3072}));
+    EXPECT_FALSE(is_calibrated({4096, 4096, 4096}));
+    EXPECT_FALSE(is_calibrated({32, 64, 64}));
+  }
+}
+
+TEST_F(Calibrate, AFewRowsCannotMakeALibraryMuchFasterThanTheUsualOne) {
+  const Device& device = devices::ascend_910b;
+  std::vector<OpRow> rows = invented_timings(device);
+  for (const int n : {2048, 4096, 8192, 14336}) {
+    const Gemm op{.m = 2048, .n = n, .k = 2048};
+    rows.push_back({.op = op, .conditions = {.measured = place(device, op)->floor, .library = KernelLibrary::triton}});
+  }
+  const Calibration fitted = calibrate(rows, {.common = {{device}}, .folds = 2})->calibration;
+  const Gemm large{8192, 8192, 8192};
+  const Prediction named = *predict(device, large, {.library = KernelLibrary::triton}, fitted);
+  EXPECT_GT(named.time / predict(device, large, {}, fitted)->time, 0.8);
+  EXPECT_FALSE(named.calibrated);
 }
 
 TEST_F(Calibrate, ChangesOnlyTheCasesThatWereTimedAndKeepsEarlierFits) {

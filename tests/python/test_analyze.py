@@ -242,7 +242,7 @@ def test_inference_mode_and_autocast_are_followed():
 
 def test_fp32_follows_pytorchs_tf32_settings_and_the_device():
     def dtypes(device):
-        model = nn.Sequential(nn.Conv1d(8, 8, 1), nn.Linear(8, 8))
+        model = nn.Sequential(nn.Conv1d(8, 8, 1, bias=False), nn.Linear(8, 8))
         return [op.dtype for op in analyze(model, torch.randn(1, 8, 8), device=device).ops]
 
     assert dtypes(H100) == ["tf32", "fp32"]

@@ -77,5 +77,5 @@ def test_both_routes_name_the_same_patterns():
     live = run_live(CONFIGS[0])
     planned = roofline.report_model(CONFIGS[0], H100, batch=BATCH, seq=SEQ)
     for pattern in ["RMSNorm", "RoPE", "the loss"]:
-        assert any(f"fuse {pattern}" in hint.change for hint in live.hints), pattern
-        assert any(f"fuse {pattern}" in hint.change for hint in planned.hints), pattern
+        assert any("torch.compile" in hint.change and pattern in hint.change for hint in live.hints), pattern
+        assert any("torch.compile" in hint.change and pattern in hint.change for hint in planned.hints), pattern

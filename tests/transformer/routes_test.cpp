@@ -194,7 +194,8 @@ TEST(Routes, ADesignThatCannotBeBuiltIsRefused) {
 
 TEST(Routes, AdaptersGetFusionsAndNoFusionIsAGuess) {
   const Advice advice = *advise(devices::h100_sxm, *find_model("llama-3-8b"), {.lora_rank = 16});
-  EXPECT_THAT(advice.hints, testing::Contains(testing::Field(&Hint::change, "fuse RMSNorm into one kernel")));
+  EXPECT_THAT(advice.hints, testing::Contains(testing::Field(&Hint::change,
+                                                             AllOf(HasSubstr("torch.compile"), HasSubstr("RMSNorm")))));
   EXPECT_THAT(advice.hints, testing::Each(testing::Field(&Hint::is_guess, false)));
 }
 

@@ -47,12 +47,22 @@ ROOFLINE_LAZY class ScenarioTrials {
     return changed;
   }
 
-  /// Where compiling is a hint, it stands for each of the fusions that it makes.
+  /// Where compiling is a hint, it stands for each of the fusions that it makes, and names the known ones.
   static void leave_fusions_to_the_compiler(std::vector<Hint>& hints) {
-    const auto is_compiling = [](const Hint& hint) { return hint.kind == HintKind::fuse && hint.ops.empty(); };
     const auto is_part = [](const Hint& hint) { return hint.kind == HintKind::fuse && !hint.ops.empty(); };
-    if (std::any_of(hints.begin(), hints.end(), is_compiling))
-      hints.erase(std::remove_if(hints.begin(), hints.end(), is_part), hints.end());
+    const auto whole = std::find_if(hints.begin(), hints.end(),
+                                    [&](const Hint& hint) { return hint.kind == HintKind::fuse && !is_part(hint); });
+    if (whole == hints.end()) return;
+    std::string names;
+    for (const Pattern& pattern : eager_patterns) {
+      const auto names_it = [&](const Hint& hint) {
+        return is_part(hint) && hint.change.find(pattern.name) != std::string::npos;
+      };
+      if (names.find(pattern.name) == std::string::npos && std::any_of(hints.begin(), hints.end(), names_it))
+        names += joined(names.empty() ? " to fuse " : ", ", pattern.name);
+    }
+    whole->change += names;
+    hints.erase(std::remove_if(hints.begin(), hints.end(), is_part), hints.end());
   }
 
   [[nodiscard]] bool is_compute_bound(std::int64_t batch) const {
@@ -93,7 +103,7 @@ ROOFLINE_LAZY class ScenarioTrials {
   }
 
   void offer(Advice& advice, HintKind kind, const Scenario& changed, std::string change, const char* reason,
- double least_share = clear_saving) const {
+             double least_share = clear_saving) const {
     const Result<Plan> p = subject_.plan(changed);
     if (!p || (is_usable(plan_) && !is_usable(*p))) return;
     const Seconds after = p->time * (plan_.tokens / p->tokens);
@@ -161,8 +171,8 @@ ROOFLINE_LAZY class ScenarioTrials {
       break;
     }
     if (!profile_for(device_, s_).fuses)
-    offer(advice, HintKind::fuse, with(&Scenario::compile, true), "use torch.compile",
-          "eager mode runs each RMSNorm, RoPE, gated activation and the loss as several kernels", least_share_of_step);
+      offer(advice, HintKind::fuse, with(&Scenario::compile, true), "use torch.compile",
+            "the streaming ops between two products become one kernel", least_share_of_step);
     Scenario captured = s_;
     captured.overheads.host_time = {};
     offer(advice, HintKind::cuda_graph, captured, "capture the step in a CUDA graph", "much of it is the host's time");

@@ -5,7 +5,7 @@
 
 #include <memory>
 #include <roofline/graph/update.hpp>
-#include <roofline/hints/compiling.hpp>
+#include <roofline/hints/patterns.hpp>
 #include <roofline/plan/framework_kernels.hpp>
 #include <roofline/plan/policies.hpp>
 #include <roofline/search/treated.hpp>
@@ -105,43 +105,15 @@ ROOFLINE_LAZY class BlockReducer {
   }
 
   /// A given `copy_traffic` stands for all casts and copies.
-  [[nodiscard]] bool is_listed(Id id) const {
-    const Graph::Node& node = graph_.nodes[id];
-    const bool lists_copies = !b_.trains || !is_set(b_.s.overheads.copy_traffic);
-    return !is_marker(node) && (lists_copies || use_of(node.listed) != TimeUse::casts_and_copies);
-  }
-
-  /// A node that several compiled kernels run has the position of the first.
   void number_ops() {
+    const bool lists_copies = !b_.trains || !is_set(b_.s.overheads.copy_traffic);
     positions_.resize(graph_.nodes.size(), no_id);
-    if (!b_.s.compile) {
-      for (Id id = 0; id < graph_.nodes.size(); ++id) {
-        if (!is_listed(id)) continue;
-        positions_[id] = listed_.size();
-        listed_.push_back(id);
-      }
-      return;
+    std::size_t count = 0;
+    for (Id id = 0; id < graph_.nodes.size(); ++id) {
+      const Graph::Node& node = graph_.nodes[id];
+      const bool is_listed = lists_copies || use_of(node.listed) != TimeUse::casts_and_copies;
+      if (is_listed && !is_marker(node)) positions_[id] = count++;
     }
-    for (CompiledKernel& kernel : compiled_kernels(graph_)) {
-      if (std::none_of(kernel.nodes.begin(), kernel.nodes.end(), [&](Id id) { return is_listed(id); })) continue;
-      for (const Id id : kernel.nodes) positions_[id] = std::min(positions_[id], listed_.size());
-      listed_.push_back(kernel.nodes.back());
-      compiled_.push_back(std::move(kernel));
-    }
-  }
-
-  /// It has the names of its ops, and the direction of the last.
-  [[nodiscard]] ListedOp listed_kernel(const CompiledKernel& kernel) const {
-    ListedOp listed = graph_.nodes[kernel.nodes.back()].listed;
-    if (!kernel.work) return listed;
-    std::string name;
-    for (std::size_t i = 0; i + 1 < kernel.nodes.size(); ++i) {
-      const std::string& own = graph_.nodes[kernel.nodes[i]].listed.name;
-      name += own.substr(0, own.find(',')) + " + ";
-    }
-    listed.name.insert(0, name);
-    listed.op = as_custom(*kernel.work);
-    return listed;
   }
 
   static Upkeep upkeep_of(const Flow<>& flow) {
@@ -162,33 +134,33 @@ ROOFLINE_LAZY class BlockReducer {
     Upkeep upkeep = upkeep_of(TreatedFlow<>(step, demand).flow);
     for (Id part = 0; part < step.parts.size(); ++part) {
       const std::size_t position = positions_[step.parts[part].kernel];
-      if (demand.repeats[part] != no_id && position != no_id && !contains(upkeep.repeated, position)) upkeep.repeated.push_back(position);
+      if (demand.repeats[part] != no_id && position != no_id && !contains(upkeep.repeated, position))
+        upkeep.repeated.push_back(position);
     }
     return upkeep;
   }
 
-  /// The ops behind these tensors. A node that is not listed passes its own on.
-  template <class Ids>
-  void add_inputs(const Ids& reads, std::vector<std::size_t>& inputs) const {
-    for (const Id tensor : reads) {
-      const Id writer = writers_[value_of(graph_, tensor)];
+  /// The ops behind a node's reads. A node that is not listed passes its own on.
+  void add_inputs(Id node, std::vector<std::size_t>& inputs) const {
+    for (const Id tensor : flow_.reads(flow_.nodes[node])) {
+      const Id writer = writers_[tensor];
       if (writer == no_id) continue;
-      if (positions_[writer] == no_id) add_inputs(flow_.reads(flow_.nodes[writer]), inputs);
+      if (positions_[writer] == no_id) add_inputs(writer, inputs);
       if (positions_[writer] != no_id && !contains(inputs, positions_[writer])) inputs.push_back(positions_[writer]);
     }
   }
 
   void move_ops_to(Block& block) {
-    block.ops.reserve(listed_.size());
-    for (const Id id : listed_) {
-      const CompiledKernel* kernel = b_.s.compile ? &compiled_[block.ops.size()] : nullptr;
+    block.ops.reserve(graph_.nodes.size());
+    for (Id id = 0; id < graph_.nodes.size(); ++id) {
+      if (positions_[id] == no_id) continue;
       BlockOp& op = block.ops.emplace_back();
-      op.use = use_of(graph_.nodes[kernel != nullptr ? kernel->nodes.front() : id].listed);
-      op.listed = kernel != nullptr ? listed_kernel(*kernel) : std::move(graph_.nodes[id].listed);
+      op.listed = std::move(graph_.nodes[id].listed);
+      op.use = use_of(op.listed);
       if (op.use == TimeUse::expert_parallel) op.rank_stride = expert_group(b_.s) / b_.s.expert_parallel;
       if (op.use == TimeUse::context_parallel) op.rank_stride = b_.s.tensor_parallel;
       op.inputs.reserve(graph_.nodes[id].reads.size());
-      kernel != nullptr ? add_inputs(kernel->reads, op.inputs) : add_inputs(flow_.reads(flow_.nodes[id]), op.inputs);
+      add_inputs(id, op.inputs);
       if (graph_.nodes[id].pass == Graph::Pass::forward) block.first_backward = block.ops.size();
     }
   }
@@ -200,8 +172,6 @@ ROOFLINE_LAZY class BlockReducer {
   std::vector<Id> writers_;
   std::optional<TrainingStep<>> step_;
   std::vector<std::size_t> positions_;  ///< of each node among the block's ops, or `no_id`
-  std::vector<Id> listed_;  ///< the last node of each op
-  std::vector<CompiledKernel> compiled_;  ///< each op of a compiled step
 };
 
 /// Block 0 is the embedding. Each kind of layer follows, and then the head.

@@ -95,19 +95,17 @@ ROOFLINE_LAZY class EagerFunctions {
     const DType wide = widened(op.dtype);
     const DType weighted_in = *w_.graph.tensors[normed].dtype;
     const Id incoming = w_.cast(in_rows(gradient(), op.rows, op.cols), weighted_in);
-    const bool is_of_heads = w_.graph.tensors[read(0)].shape.back() > op.cols;  // whose gradients come transposed
     const Id for_input = w_.gradient_of(0);
     const Id unweighted = for_input == no_id ? no_id : w_.combine("mul", incoming, weight);
     if (const Id for_weight = w_.gradient_of(1); for_weight != no_id) {
       const Id terms = w_.combine("mul", incoming, normed);
-      w_.strided(is_of_heads).kernel("sum", Reduce{op.cols, op.rows, weighted_in}, {terms}, for_weight);
+      w_.kernel("sum", Reduce{op.cols, op.rows, weighted_in}, {terms}, for_weight);
     }
     if (for_input == no_id) return;
     const Id of_normed = w_.cast(unweighted, wide);
     const Id products = w_.combine("mul", of_normed, x);
     const Id direct = w_.combine("mul", of_normed, scale);
-    const Id of_scale =
-        w_.strided(is_of_heads).kernel("sum", Reduce{op.rows, op.cols, wide}, {products}, w_.matrix(op.rows, 1, wide));
+    const Id of_scale = w_.kernel("sum", Reduce{op.rows, op.cols, wide}, {products}, w_.matrix(op.rows, 1, wide));
     const Id cubed = w_.map("pow", scale);
     const Id of_squares = w_.map("div", w_.combine("mul", w_.map("mul", of_scale), cubed));
     const Id twice_x = w_.map("mul", w_.map("pow", x));

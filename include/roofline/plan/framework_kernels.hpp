@@ -3,6 +3,7 @@
 // From a model's functions to the kernels that a framework trains it with.
 
 #include <roofline/graph/backward.hpp>
+#include <roofline/hints/compiling.hpp>
 #include <roofline/plan/eager.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
@@ -31,7 +32,7 @@ ROOFLINE_LAZY class FrameworkKernels {
   }
 
  private:
-  /// Transformer Engine writes a transposed copy beside each cast, which takes half as long again.
+  /// The backward products need a transposed copy beside each cast, which takes half as long again.
   static constexpr double with_transposed_copy = 1.5;
 
   template <class Function>
@@ -74,7 +75,7 @@ ROOFLINE_LAZY class FrameworkKernels {
       x = w_.combine("mul", x, largest);
     }
     cast.listed.op = op;
-    cast.listed.count = b_.profile.fuses && !b_.s.compile ? with_transposed_copy : 1;
+    cast.listed.count = b_.profile.fuses ? with_transposed_copy : 1;
     cast.reads = {x};
     cast.writes = {result};
     w_.nodes.add(std::move(cast));
@@ -127,7 +128,8 @@ ROOFLINE_LAZY Result<Graph> step_from(BlockBuilder<>& b) {
   Result<Graph> both_passes = BackwardPass<>(std::move(b.graph)).differentiate(b.losses);
   if (!both_passes) return both_passes;
   b.graph = *std::move(both_passes);
-  return FrameworkKernels<>(b).finished();
+  Graph step = FrameworkKernels<>(b).finished();
+  return b.s.compile ? with_streams_fused(step) : std::move(step);
 }
 
 }  // namespace detail

@@ -26,17 +26,16 @@ inline double input_cast_us(const Machine& m, const GemmConstants<>& c, const Pr
   return c.cast_us + overlapped(2, c.cast_passes * bytes / m.dram_rate, p.k * c.cast_cycles / m.mhz);
 }
 
-inline constexpr double most_rows_without_tiles = 8;
-
 /// A product with a few rows or columns can do without tiles: a warp streams over each of the other operand's rows, on
-/// the vector units. They are assumed to reach a quarter of their roof.
+/// the vector units. They are assumed to reach a quarter of their roof, and to lose their edge beyond eight rows.
 inline void try_without_tiles(const Machine& m, const GemmConstants<>& c, const Product& p, KernelTime& tiled) {
+  const double crowding = 1 + squared(squared(std::min(p.m, p.n) / 8));
   const double results = p.batch * p.m * p.n;
   const double vector_us = results * c.thin_result_cycles / (m.sms * m.mhz) +
                            4 * 2 * results * p.k / Machine::per_us(vector_peak(m.device, DType::fp32));
   const double dram_us = tiled.wait_us[Limiter::dram] / c.thin_dram_share;
   const double l2_us = p.bytes / (m.l2_rate * c.l2_share);
-  const double busy_us = well_overlapped(vector_us, dram_us, l2_us);
+  const double busy_us = crowding * well_overlapped(vector_us, dram_us, l2_us);
   if (busy_us >= tiled.busy_us) return;
   tiled = {busy_us, tiled.launch_us, {}, {p.bytes, p.bytes, tiled.bytes[Level::dram]}};
   tiled.wait_us[Limiter::vector] = vector_us;
@@ -59,16 +58,17 @@ inline KernelTime product_time(const Machine& m, const Tuning& tuning, const Gem
 
   const double dram_us = kernel.bytes[Level::dram] / streaming_rate(m, c, library);
   const double cool_us = overlapped(c.overlap, tiled.time_us, dram_us);
-  kernel.busy_us = throttled(m, tuning.fitted, c, cool_us,
-                             library.main_loop * tiled.padded_flops / (m.matmul_rate * p.speedup * m.sms));
+  // Narrow loads take more instructions, and so more power, for the same arithmetic.
+  const double effort = library.main_loop / (p.misalignment > 0 ? c.unaligned_share : 1);
+  kernel.busy_us =
+      throttled(m, tuning.fitted, c, cool_us, effort * tiled.padded_flops / (m.matmul_rate * p.speedup * m.sms));
   // The batched call's shorter path on the host is eased in, so that doubling a batch is never much faster.
   const double dispatch_share = p.batch > 1 ? std::max(c.batched_dispatch_share, std::pow(p.batch, -0.15)) : 1;
   kernel.launch_us = launch_us(m, c, library, dispatch_share) + misses * c.first_miss_us;
   kernel.wait_us[m.matmul_limiter()] = tiled.arithmetic_us + (kernel.busy_us - cool_us);
   kernel.wait_us[Limiter::l2] = tiled.transfer_us;
   kernel.wait_us[Limiter::dram] = dram_us;
-  if (std::min(p.m, p.n) <= most_rows_without_tiles && p.a_bytes >= 2 && !p.widens && p.c_bytes < 8)
-    try_without_tiles(m, c, p, kernel);
+  if (std::min(p.m, p.n) <= 32 && p.a_bytes >= 2 && !p.widens && p.c_bytes < 8) try_without_tiles(m, c, p, kernel);
   if (m.conditions.quantise) kernel.busy_us += library.helpers * input_cast_us(m, c, p);
   return kernel;
 }

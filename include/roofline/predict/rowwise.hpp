@@ -82,7 +82,7 @@ inline double sweep_sm_us(const Machine& m, const RowwiseConstants<>& c, const L
   // A batch norm gives a channel to a block, or to a few, unless the channels are last.
   if (s.sort == Trait::batchnorm)
     return overlapped(2, s.rows / m.sms, m.conditions.contiguous ? 0.5 : 0) * s.cols * cycles / m.mhz;
-  const bool unaligned = std::fmod(s.cols * s.element_bytes, 16) != 0;
+  const bool unaligned = s.element_bytes > 0 && std::fmod(s.cols * std::max(s.element_bytes, 1.0), 16) != 0;
   // A layer norm's blocks are narrow, so an SM needs several rows to be busy. The others have 1024
   // threads, which short rows share.
   const bool narrow = s.sort == Trait::layernorm;

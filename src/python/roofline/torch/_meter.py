@@ -32,7 +32,7 @@ class _Work:
 
 
 def _work_of(on: _core.ReportOptions, calls: list[_core.TorchCall]) -> _Work:
-    report = Report(_core.report_torch_calls(on, calls))
+    report = Report(_core.report_torch_calls(on, calls, [], False))
     return _Work(report.matmul_flops, _core.matmul_us_at_peak(on, calls), report.floor_us)
 
 
