@@ -27,7 +27,9 @@ def labelled(row: dict[str, str]) -> dict[str, str]:
         row["contiguous"] = "1" if "vectorized_" in row["kernel_name"] else "0"
     elif "pool" in row.get("torch_op", ""):
         row["contiguous"] = "0"
-    return row | {"library": library, "count": row.get("calls", "1"), "hold_out": model}
+    # That trace's plain fills take 1.8 times the usual, as at the card's base clock. So it is only scored.
+    count = "0" if model == "particles" else row.get("calls", "1")
+    return row | {"library": library, "count": count, "hold_out": model}
 
 
 def read_rows(path: pathlib.Path) -> list[dict[str, str]]:

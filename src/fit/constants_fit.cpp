@@ -146,6 +146,9 @@ class ConstantsFit {
     for (FittedLibrary& library : std::span(fitted_.libraries).first(fitted_.library_count).subspan(1)) {
       if (library.library == KernelLibrary::fa2 && fitted_.family == Family::prefill)
         library.factors.main_loop = std::max(1.0, architecture.usual_tensor_rate / older_instructions_rate);
+      // AMD's aiter is written in assembly, and AOTriton in Triton. In AMD's traces they differ by about this much.
+      if (library.library == KernelLibrary::aiter && fitted_.libraries[0].library == KernelLibrary::aotriton)
+        library.factors.main_loop = 0.6;
     }
     if (nearest == nullptr) return;
     std::copy_n(nearest->constants.begin(), terms_of(nearest->family).size(), fitted_.constants.begin());

@@ -76,7 +76,7 @@ void weigh_by_time(std::vector<Timed>& timings) {
     for (const Timed* row : rows) mean_rarity += rarity(row) / static_cast<double>(rows.size());
     for (Timed* row : rows) {
       const double by_time = mean > 0 ? std::clamp(importance(row) / mean, 0.5, 4.0) : 1;
-      row->weight = std::sqrt(by_time) * rarity(row) / mean_rarity;
+      row->weight = row->count == 0 ? 0 : std::sqrt(by_time) * rarity(row) / mean_rarity;
     }
   }
 }

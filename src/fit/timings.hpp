@@ -51,7 +51,7 @@ using Rows = std::vector<Timed*>;
 
 /// A file with counts describes a run, in which the ops that take the most time matter most. Its rows are weighted by
 /// the fourth root of count x time, around a mean of 1. The rows of one group share its accidents, so they count less
-/// the more they are.
+/// the more they are. A row with a count of 0 is only scored.
 void weigh_by_time(std::vector<Timed>& timings);
 
 /// The rows that have a measured time. They refer to devices that `placer` holds.

@@ -149,7 +149,7 @@ CompiledCalls compile_calls(const CallGraph& eager) {
     if (is_plain) kernel.work.reset();
     if (kernel.work) {
       call = kernels.unseen.emplace_back(std::make_shared<TorchCall>(call_of(kernel, eager, graph))).get();
-      mapped = {as_custom(*kernel.work)};
+      mapped = {.op = as_custom(*kernel.work), .conditions = {.library = KernelLibrary::triton}};
     }
     const Conv* conv = mapped.op.get_if<Conv>();
     const bool is_relaid =

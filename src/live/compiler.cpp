@@ -113,7 +113,7 @@ class Compiler {
            !mentions("rand") && !mentions("pool");
   }
 
-  /// Each result of an earlier kernel is worked out again, if that moves fewer bytes than storing and loading it does.
+  /// Each result of an earlier kernel is worked out again, unless storing and loading it moves fewer bytes.
   void repeat_or_store(Closure& kernel) {
     constexpr std::size_t most_repeated = 30;  // Inductor's `realize_opcount_threshold`
     for (std::size_t i = 0; i < kernel.reads.size();) {
@@ -125,7 +125,7 @@ class Compiler {
         extend(trial, edges_.writers[value], [&](Id source) {
           return can_repeat(source) && trial.nodes.size() < kernel.nodes.size() + most_repeated;
         });
-        if (bytes_of(trial.reads) < bytes_of(kernel.reads) + written_to(value)) {
+        if (bytes_of(trial.reads) <= bytes_of(kernel.reads) + written_to(value)) {
           kernel = std::move(trial);
           continue;
         }

@@ -106,8 +106,11 @@ std::optional<Hint> compile_hint(const CallGraph& recorded, const PricedList<>& 
   std::optional<Hint> priced = list.priced(std::move(hint), clear_saving);
   const Seconds saved = priced ? saving_beside_the_host(list, after.kernels, priced->time_saved()) : Seconds();
   if (!(saved > Seconds())) return {};
-  set_times(*priced, priced->time_before, priced->time_before - saved);
-  return priced;
+  priced->time_after = priced->time_before - saved;
+  Cost before;
+  for (const Id node : priced->ops) before.add(*list.predict(list.ops[node]), 1);
+  const Seconds unchanged = list.cost(list.ops)->time - before.time;
+  return set_range(*priced, before, priced->time_after, unchanged) ? priced : std::nullopt;
 }
 
 /// Nothing if compiling covers it, or if PyTorch has no way to it, as with a convolution's epilogue.

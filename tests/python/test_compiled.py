@@ -158,7 +158,6 @@ def test_the_groups_are_inductors(block, shape, backward):
     ops = analyze(model.train(backward), x, device=H100, backward=backward, compiled=True).ops
     ours = [op.bytes / x.nbytes for op in ops if not op.matmul_flops and op.bytes >= x.nbytes]
     theirs = [size / x.nbytes for size in bytes_of_inductors_kernels(model, x, backward) if size >= x.nbytes]
-    print(ours, theirs)
     if backward:
         assert abs(len(ours) - len(theirs)) <= 1
         assert sum(ours) == pytest.approx(sum(theirs), rel=0.1)

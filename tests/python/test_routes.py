@@ -38,9 +38,10 @@ def run_live(config):
 
 
 def time_by_kind(ops):
+    """A clone counts with the casts, as the routes differ in where a joint QKV's gradient is made contiguous."""
     times = collections.Counter()
     for op in ops:
-        times[op.op] += op.count * op.predicted_us
+        times["custom" if "aten::clone" in op.name else op.op] += op.count * op.predicted_us
     return times
 
 

@@ -113,13 +113,14 @@ ROOFLINE_LAZY class FusedKernel {
     return sum;
   }
 
-  /// A kernel that sums along rows is no faster than that part alone.
+  /// A kernel that sums along rows is no faster than that part alone, unless a compiler writes all of it.
   [[nodiscard]] std::vector<ListedOp> one_pass(const Predictor<>& predictor) const {
     const ListedOp& last = parts_.back()->listed;
     ListedOp kernel{work(), "fused " + streaming_kinds(false), last.count, last.conditions};
     kernel.conditions.measured.reset();
     for (const Graph::Node* part : parts_) {
-      if (tensors_of(part->listed.op).reduced_length() == 0) continue;
+      if (tensors_of(part->listed.op).reduced_length() == 0 || last.conditions.library == KernelLibrary::triton)
+        continue;
       const Result<Prediction> alone = predictor.predict(part->listed);
       if (alone && predictor.predict(kernel) && alone->time > time_of_one(predictor, kernel))
         kernel.conditions.measured = alone->time;

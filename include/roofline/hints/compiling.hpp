@@ -95,11 +95,13 @@ ROOFLINE_LAZY class StreamGroups {
 
 /// A valid graph with each group as one kernel. Its ops must be whole functions, which keep no more for the backward
 /// pass than a compiler would.
-ROOFLINE_LAZY Graph with_streams_fused(const Graph& valid) {
+ROOFLINE_LAZY Graph with_streams_fused(Graph valid) {
   const Edges<> edges(valid);
   std::vector<Hint> fusions;
   for (std::vector<Id>& members : StreamGroups<>(valid, edges).members()) {
-    if (members.size() > 1) fusions.push_back({HintKind::fuse, std::move(members)});
+    if (members.size() < 2) continue;
+    for (const Id member : members) valid.nodes[member].listed.conditions.library = KernelLibrary::triton;
+    fusions.push_back({HintKind::fuse, std::move(members)});
   }
   HintedGraph<> fused(valid, edges);
   for (const Hint& fusion : fusions) static_cast<void>(fused.take(fusion));  // the groups share no node

@@ -5,15 +5,19 @@
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-/// Gives a priced hint its range, and says whether all of that is a gain. Two independent errors bear on a saving. One
-/// is that of the time before, which the time after shares. The other is that of the kernels that are new, beside the
-/// old ones. `of_new_kernels` is their part of the time after.
-inline bool set_range(Hint& hint, const Cost& before, Seconds of_new_kernels) {
-  constexpr double new_kernel_spread = 1.2;  // chosen so that the ranges hold 80% of the published savings
+/// Gives a priced hint its range, and says whether all of that is a gain. Three independent errors bear on a saving:
+/// that of the time before, which the time after shares; that of the new kernels, whose part of the time after is
+/// `of_new_kernels`; and the drift of `unchanged` kernels among them, whose cache and clock change.
+/// The constants are chosen so that the ranges hold 80% of the published savings; see docs/accuracy.md.
+inline bool set_range(Hint& hint, const Cost& before, Seconds of_new_kernels, Seconds unchanged = {}) {
+  constexpr double least_doubt_of_prediction = 0.15;
+  constexpr double new_kernel_spread = 1.2;
+  constexpr double drift = 0.02;
   if (!(before.time > Seconds())) return false;
   const Seconds saved = hint.time_saved();
   const auto joint = [&](double shared, double of_new) {
-    return Seconds(std::hypot(shared * saved.value(), of_new * of_new_kernels.value()));
+    if (shared > 0) shared = std::max(shared, least_doubt_of_prediction);
+    return Seconds(std::hypot(shared * saved.value(), of_new * of_new_kernels.value(), drift * unchanged.value()));
   };
   hint.saved_low = saved - joint(1 - before.low / before.time, new_kernel_spread - 1);
   hint.saved_high = saved + joint(before.high / before.time - 1, 1 - 1 / new_kernel_spread);

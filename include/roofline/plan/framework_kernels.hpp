@@ -129,7 +129,7 @@ ROOFLINE_LAZY Result<Graph> step_from(BlockBuilder<>& b) {
   if (!both_passes) return both_passes;
   b.graph = *std::move(both_passes);
   Graph step = FrameworkKernels<>(b).finished();
-  return b.s.compile ? with_streams_fused(step) : std::move(step);
+  return b.s.compile ? with_streams_fused(std::move(step)) : std::move(step);
 }
 
 }  // namespace detail

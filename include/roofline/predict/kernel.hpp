@@ -91,7 +91,7 @@ inline double squared(double x) { return x * x; }
 
 /// To seven digits, in half the instructions of double precision.
 inline double power(double base, double exponent) {
-  return std::pow(static_cast<float>(base), static_cast<float>(exponent));
+  return exponent == 0.5 ? std::sqrt(base) : std::pow(static_cast<float>(base), static_cast<float>(exponent));
 }
 
 /// (a^p + b^p + c^p)^(1/p): the sum at p = 1, nearing the maximum as the parts overlap better.

@@ -51,8 +51,8 @@ inline double misalignment(const Machine& m, const Gemm& op) {
   const OperandLayout layout = m.conditions.layout;
   const bool input_is_transposed = layout == OperandLayout::tn || layout == OperandLayout::tt;
   const bool has_rows_of_k = layout != OperandLayout::tn;
-  return std::max({misalignment(m, op.n, op.dtype), has_rows_of_k ? misalignment(m, op.k, op.dtype) : 0,
-                   input_is_transposed ? misalignment(m, op.m, op.dtype) : 0});
+  // A size's lowest set bit decides its alignment, so the union of their bits has the worst.
+  return misalignment(m, op.n | (has_rows_of_k ? op.k : 0) | (input_is_transposed ? op.m : 0), op.dtype);
 }
 
 /// Whether a weight must be converted before it is multiplied. Tensor cores with fp4 take it beside fp8 as it is.

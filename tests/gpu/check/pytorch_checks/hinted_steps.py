@@ -70,10 +70,12 @@ def with_hint(step, hint):
     if modules and hint.kind == "fused_attention":
         for module in modules:
             module.fused = True
-    elif modules and hint.kind == "fuse":
+    elif hint.kind == "fuse":
         torch.compiler.reset()
-        for module in modules:
-            module.compile(backend="inductor" if step.batch.is_cuda else "eager", dynamic=False)
+        model.compile(backend="inductor" if step.batch.is_cuda else "eager", dynamic=False)
+    elif hint.kind == "change_layout":
+        last = torch.channels_last
+        return Step(model.to(memory_format=last), step.batch.to(memory_format=last))
     else:
         return None
     return Step(model, step.batch)
