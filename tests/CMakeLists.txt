@@ -49,6 +49,7 @@ roofline_add_tests(roofline_tests
   graph/graph_test.cpp
   hints/decisions_test.cpp
   hints/hints_test.cpp
+  hints/savings_test.cpp
   oplist/op_list_test.cpp
   ops/attention_test.cpp
   ops/collective_test.cpp
@@ -63,6 +64,7 @@ roofline_add_tests(roofline_tests
   package/releases_test.cpp
   predict/kernel_facts_test.cpp
   predict/laws_test.cpp
+  predict/libraries_test.cpp
   predict/predict_test.cpp
   table/report_test.cpp
   torch/torch_ops_test.cpp

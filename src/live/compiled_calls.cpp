@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <roofline/hints/patterns.hpp>
 
+#include "base/strings.hpp"
 #include "live/compiler.hpp"
 #include "torch/call_reader.hpp"
 #include "trace/diagnosis.hpp"
@@ -41,39 +42,89 @@ struct Reach {
   }
 };
 
-/// The graph with what a compiler knows beyond it: which part of a tensor each call reads, and which results the
-/// program keeps. It also makes a repeated cast only once.
-Graph with_slices(const CallGraph& eager) {
-  Graph graph = eager.graph;
-  const Edges<> edges(graph);
-  std::vector<Bytes> extents(graph.tensors.size());
-  std::map<std::tuple<Id, std::int64_t, double>, Id> slices;
-  const std::vector<Id> earlier = earlier_casts(eager);
-  for (Id id = 0; id < graph.nodes.size(); ++id) {
-    Graph::Node& node = graph.nodes[id];
-    for_each_tensor(eager.calls[id]->arguments, [&](std::size_t read, const TorchArgument& tensor, const Shape& shape) {
-      const Id value = node.reads[read];
-      const Reach reach(tensor, shape);
-      extents[value] = std::max(extents[value], reach.end);
-      const std::int64_t offset = tensor.members.empty() ? tensor.offset : -1 - static_cast<std::int64_t>(read);
-      const auto [slice, is_new] = slices.try_emplace({value, offset, reach.stored.value()}, no_id);
-      if (is_new) slice->second = graph.slice("", value, reach.stored);
-      node.reads[read] = slice->second;
-    });
-    for_each_tensor(eager.calls[id]->results, [&](std::size_t write, const TorchArgument& tensor, const Shape&) {
-      const Id storage = edges.storages[node.writes[write]];
-      if (tensor.is_kept || edges.writers[storage] == no_id) graph.tensors[storage].resident = true;
-    });
-    if (earlier[id] == no_id || graph.tensors[node.writes.front()].resident) continue;
-    graph.tensors[node.writes.front()].base = graph.nodes[earlier[id]].writes.front();
-    node.reads.clear();
-    node.writes.clear();
-  }
-  for (Id value = 0; value < extents.size(); ++value) {
-    if (edges.writers[value] == no_id) graph.tensors[value].size = extents[value];
-  }
-  return graph;
+/// A sum goes along the rows if it covers the axis whose elements are neighbours, or all of its input.
+bool sums_along_rows(const TorchCall& call, const Reduce& op) {
+  const TorchArgument& input = call.arguments.front();
+  const TorchOp reader_of{call};
+  const std::optional<Shape> axes = CallReader(reader_of).numbers(mentions(call.name, {"norm"}) ? 2 : 1);
+  const auto rank = std::ssize(input.strides);
+  const auto is_innermost = [&](std::int64_t axis) { return input.strides[static_cast<std::size_t>((axis % rank + rank) % rank)] <= 1; };
+  return op.rows == 1 || !axes || rank == 0 || std::ranges::any_of(*axes, is_innermost);
 }
+
+/// The eager graph, with what a compiler knows beyond it.
+class GraphToCompile {
+ public:
+  explicit GraphToCompile(const CallGraph& eager) : graph(eager.graph), eager_(eager), edges_(graph), sizes_(graph.tensors.size()) {
+    const std::vector<Id> earlier = earlier_casts(eager);
+    for (Id id = 0; id < graph.nodes.size(); ++id) {
+      Graph::Node& node = graph.nodes[id];
+      read_slices(id);
+      note_results(id);
+      if (const auto* sum = node.listed.op.get_if<Reduce>()) node.listed.conditions.contiguous = sums_along_rows(*eager.calls[id], *sum);
+      if (earlier[id] == no_id || graph.tensors[node.writes.front()].resident) continue;
+      graph.tensors[node.writes.front()].base = graph.nodes[earlier[id]].writes.front();  // one cast serves both
+      node.reads.clear();
+      node.writes.clear();
+    }
+    leave_partial_writes();
+    leave_optimiser();
+  }
+
+  Graph graph;
+
+ private:
+  void read_slices(Id id) {
+    std::vector<Id>& reads = graph.nodes[id].reads;
+    for_each_tensor(eager_.calls[id]->arguments, [&](std::size_t read, const TorchArgument& tensor, const Shape& shape) {
+      const Reach reach(tensor, shape);
+      Bytes& size = sizes_[edges_.storages[reads[read]]];
+      size = std::max(size, reach.end);
+      const std::int64_t offset = tensor.members.empty() ? tensor.offset : -1 - static_cast<std::int64_t>(read);
+      const auto [slice, is_new] = slices_.try_emplace({reads[read], offset, shape, tensor.strides}, no_id);
+      if (is_new) slice->second = graph.slice("", reads[read], reach.stored);
+      reads[read] = slice->second;
+    });
+  }
+
+  /// What the program keeps, or had before, must be in memory at the end.
+  void note_results(Id id) {
+    for_each_tensor(eager_.calls[id]->results, [&](std::size_t write, const TorchArgument& tensor, const Shape&) {
+      const Id storage = edges_.storages[graph.nodes[id].writes[write]];
+      if (tensor.is_kept || edges_.writers[storage] == no_id) graph.tensors[storage].resident = true;
+      if (edges_.writers[storage] == id) sizes_[storage] = graph.tensors[storage].size;
+    });
+  }
+
+  /// An op that changes only a part of a tensor stays a kernel of its own, and the whole is read after it.
+  void leave_partial_writes() {
+    for (Id id = 0; id < sizes_.size(); ++id) {
+      Graph::Tensor& tensor = graph.tensors[id];
+      const Id writer = edges_.writers[id];
+      if (writer != no_id && !is_in_place(tensor)) continue;
+      const Bytes whole = sizes_[edges_.storages[id]];
+      if (writer != no_id) {
+        Op& op = graph.nodes[writer].listed.op;
+        if (std::min(tensor.size, work(op)->bytes[Level::dram]) < whole) op = *work(op);
+      }
+      tensor.size = whole;
+    }
+  }
+
+  /// That is what follows the last backward pass outside of any module.
+  void leave_optimiser() {
+    const auto last = std::ranges::find(graph.nodes.rbegin(), graph.nodes.rend(), Graph::Pass::backward, &Graph::Node::pass);
+    if (last == graph.nodes.rend()) return;
+    for (auto id = static_cast<Id>(graph.nodes.rend() - last); id < graph.nodes.size(); ++id) {
+      if (eager_.calls[id]->module.empty()) graph.nodes[id].pass = Graph::Pass::update;
+    }
+  }
+
+  const CallGraph& eager_;
+  Edges<> edges_;
+  std::vector<Bytes> sizes_;  ///< of each storage, by its first tensor
+  std::map<std::tuple<Id, std::int64_t, Shape, Shape>, Id> slices_;
+};
 
 /// Inductor's rule, from `decide_layout_opt` in PyTorch 2.16. The weights are its slowdowns with the channels last.
 bool puts_channels_last(const Graph& graph) {
@@ -135,7 +186,7 @@ std::vector<Id> earlier_casts(const CallGraph& recorded) {
 }
 
 CompiledCalls compile_calls(const CallGraph& eager) {
-  const Graph graph = with_slices(eager);
+  const Graph graph = GraphToCompile(eager).graph;
   const bool has_channels_last = puts_channels_last(graph);
   CompiledCalls result{{.graph = {graph.tensors}, .unknown = eager.unknown, .unseen = eager.unseen}, {}, {}};
   CallGraph& kernels = result.kernels;

@@ -106,11 +106,9 @@ class Compiler {
   [[nodiscard]] bool can_repeat(Id value) const {
     if (is_stored_[value]) return false;
     const Graph::Node& writer = graph_.nodes[edges_.writers[value]];
-    const std::string_view function = torch_function(writer.listed.name);
-    const auto mentions = [&](std::string_view part) { return function.find(part) != std::string_view::npos; };
     const Sort sort = tensors_of(writer.listed.op).sort;
-    return writer.writes.front() == value && !collapses_rows(sort) && sort != Sort::dropout && !mentions("dropout") &&
-           !mentions("rand") && !mentions("pool");
+    return writer.writes.front() == value && !collapses_rows(sort) && !is_named(writer, {"dropout", "rand"}) &&
+           !scatters(writer) && !reads_elsewhere(graph_, writer);
   }
 
   /// Each result of an earlier kernel is worked out again, unless storing and loading it moves fewer bytes.
@@ -135,11 +133,13 @@ class Compiler {
     }
   }
 
-  /// Its statistics are of more than one SM can hold, so a kernel of its own must find them first.
-  [[nodiscard]] bool needs_first_pass(Id node) const {
-    const ListedOp& listed = graph_.nodes[node].listed;
-    if (const auto* norm = listed.op.get_if<BatchNorm>()) return norm->training;
-    return torch_function(listed.name).rfind("native_group_norm", 0) == 0;
+  /// Its statistics are of more than one SM can hold, so a kernel of its own must find them before `written` can be.
+  [[nodiscard]] bool needs_first_pass(Id id, Bytes written) const {
+    const Graph::Node& node = graph_.nodes[id];
+    if (const auto* norm = node.listed.op.get_if<BatchNorm>()) return norm->training;
+    const Tensors own = tensors_of(node.listed.op);
+    const bool has_long_rows = own.reduced_length() > longest_row_on_chip && !collapses_rows(own.sort);
+    return is_named(node, {"group_norm"}) || (has_long_rows && node.pass != Graph::Pass::backward && 4 * written >= own.output);
   }
 
   [[nodiscard]] CompiledKernel kernel_of(Closure closure, std::vector<Id> writes) const {
@@ -176,9 +176,11 @@ class Compiler {
     if (writes.empty()) return;
     repeat_or_store(closure);
     const std::vector<Id> nodes = closure.nodes;
+    Bytes written;
+    for (const Id value : writes) written += written_to(value);
     found.push_back(kernel_of(std::move(closure), std::move(writes)));
     for (const Id member : members) {
-      if (!needs_first_pass(member)) continue;
+      if (!needs_first_pass(member, written)) continue;
       Closure statistics;
       extend(statistics, member, [&](Id value) { return contains(nodes, edges_.writers[value]); });
       found.push_back(kernel_of(std::move(statistics), {}));

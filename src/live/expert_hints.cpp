@@ -24,7 +24,9 @@ class Expert {
 
   [[nodiscard]] std::optional<Hint> channels_last() const {
     std::optional<Hint> hint = put_channels_last(list_);
-    if (hint) hint->change = "give the model and its inputs memory_format=torch.channels_last";
+    if (!hint) return {};
+    const bool is_3d = list_.ops[hint->ops.front()].op.get_if<Conv>()->size.rank() == 3;
+    hint->change = fmt::format("give the model and its inputs memory_format=torch.channels_last{}", is_3d ? "_3d" : "");
     return hint;
   }
 
@@ -60,7 +62,9 @@ class Expert {
         return std::ranges::count_if(parts, [&](Id part) { return name_of(part) == name; });
       };
       const Graph::Node& first = graph_.nodes[*parts.begin()];
-      if (count("aten::nll_loss_forward") == 0 || first.reads.empty()) continue;
+      const bool serves_others = recorded_.calls[node]->results.front().is_kept ||
+          !std::ranges::all_of(edges_.readers[graph_.nodes[node].writes.front()], [&](Id reader) { return parts.contains(reader); });
+      if (count("aten::nll_loss_forward") == 0 || first.reads.empty() || serves_others) continue;
       const std::int64_t classes = logarithms.shape.back();
       CrossEntropy op{nearest_integer(elements_in(logarithms.shape) / real(classes)), classes,
                       graph_.tensors[first.reads.front()].dtype.value_or(DType::fp32)};
@@ -121,22 +125,24 @@ class Expert {
     hint.replacement.emplace_back(list_.ops[node]).op = op;
   }
 
-  /// All heads share it. If the program made it, then it did so from a triangle or by comparing two sets of positions.
+  /// All heads share it. If the program made it, then it did so from one triangle, or by one comparison of positions. A
+  /// second one makes a window.
   [[nodiscard]] bool may_be_causal(const TorchArgument& mask, Id attention) const {
     const Shape& shape = mask.shape;
     if (shape.size() < 2 || shape.back() != shape[shape.size() - 2] || (shape.size() > 2 && shape[shape.size() - 3] > 1))
       return false;
     const std::vector<Id>& reads = graph_.nodes[attention].reads;
     if (reads.empty() || edges_.writers[value_of(graph_, reads.back())] == no_id) return true;
+    int triangles = 0;
     for (std::set<Id> open{edges_.writers[value_of(graph_, reads.back())]}; !open.empty();) {
       const Graph::Node& node = graph_.nodes[open.extract(std::prev(open.end())).value()];
       const bool compares = mentions(node.listed.name + " ", {"::le ", "::ge ", "::lt ", "::gt "}) && node.reads.size() > 1;
-      if (compares || mentions(node.listed.name, {"tril", "triu"})) return true;
+      if (compares || mentions(node.listed.name, {"tril", "triu"})) ++triangles;
       if (work(node.listed.op)->matmul_flops() > Flops()) return false;
       for (const Id tensor : node.reads) open.insert(edges_.writers[value_of(graph_, tensor)]);
       open.erase(no_id);
     }
-    return false;
+    return triangles == 1;
   }
 
   /// The casts, copies and steps of the loss that tensors as large as the logits connect with this node.
@@ -196,13 +202,13 @@ class Expert {
            dtype_of(node.reads) != dtype_of(node.writes);
   }
 
-  /// It comes from outside, and is the second operand of a product.
+  /// It comes from outside, and is the second operand of a convolution, or of a product without a batch.
   [[nodiscard]] bool casts_a_weight(Id cast) const {
     const Id result = graph_.nodes[cast].writes.front();
     const auto takes_as_weight = [&](Id reader) {
-      const Sort sort = tensors_of(list_.ops[reader].op).sort;
+      const Gemm* gemm = list_.ops[reader].op.get_if<Gemm>();
       const std::vector<Id>& reads = graph_.nodes[reader].reads;
-      return (sort == Sort::product && reads.back() == result) || (sort == Sort::convolution && reads.front() != result);
+      return gemm != nullptr ? gemm->batch == 1 && reads.back() == result : list_.ops[reader].op.get_if<Conv>() != nullptr && reads.front() != result;
     };
     return edges_.writers[graph_.nodes[cast].reads.front()] == no_id && std::ranges::any_of(edges_.readers[result], takes_as_weight);
   }

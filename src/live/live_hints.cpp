@@ -113,7 +113,8 @@ std::optional<Hint> compile_hint(const CallGraph& recorded, const PricedList<>& 
   return set_range(*priced, before, priced->time_after, unchanged) ? priced : std::nullopt;
 }
 
-/// Nothing if compiling covers it, or if PyTorch has no way to it, as with a convolution's epilogue.
+/// Nothing if compiling covers it, or if PyTorch has no way to it, as with a convolution's epilogue or with attention
+/// whose scores the program keeps.
 std::optional<std::string> cure_for(const Hint& hint, const CallGraph& recorded, const Edges<>& edges) {
   const Graph& graph = recorded.graph;
   const std::string place = place_of(recorded, hint.ops);
@@ -122,6 +123,10 @@ std::optional<std::string> cure_for(const Hint& hint, const CallGraph& recorded,
     if (graph.nodes[hint.ops.front()].listed.op.get_if<Gemm>() == nullptr) return {};
     return fmt::format(R"({}{}, as Inductor's "max-autotune" mode can)", hint.change, place);
   }
+  const auto returns_scores = [&](Id node) {
+    return graph.nodes[node].listed.op.get_if<Gemm>() == nullptr && std::ranges::any_of(recorded.calls[node]->results, &TorchArgument::is_kept);
+  };
+  if (std::ranges::any_of(hint.ops, returns_scores)) return {};
   for (const Id node : hint.ops) {
     const std::optional<UnfusedAttention> found = AttentionFinder<>(graph, edges).around(node);
     if (found && (found->has_sinks || found->has_soft_cap)) {

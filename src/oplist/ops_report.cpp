@@ -50,21 +50,22 @@ class RoofWatch {
   std::string first_;
 };
 
-/// In a list that is one step, a row has only as much of its dispatch as the kernels before it do not hide.
+/// The rows run one after another, so each adds only as much of its dispatch as the kernels before it do not hide.
 class StepOnHost {
  public:
   explicit StepOnHost(const ReportOptions& options) : options_{options.wiring, options.calibration} {}
 
-  void overlap(Entry& entry) {
+  Entry overlapped(Entry entry) {
     Prediction& p = *entry.prediction;
     const Seconds host = Predictor<>(*entry.device, options_).host_time({*entry.op, {}, 1, entry.conditions}, p);
     const Seconds in_step = queues_[entry.device].add(p.time, host, entry.count);
-    if (host == Seconds() || entry.count == 0) return;
+    if (host == Seconds() || entry.count == 0) return entry;
     const double share = in_step / entry.count / p.time;
     p.launch -= (1 - share) * p.time;
     p.time = share * p.time;
     p.low = std::clamp(share * p.low, std::min(*entry.floor, p.time), p.time);
     p.high = share * p.high;
+    return entry;
   }
 
  private:
@@ -117,13 +118,13 @@ std::size_t write_placed(Recorder& writer, OpSource& source, const ReportOptions
   std::size_t rows = 0;
   writer.begin(spec.section());
   for (const OpRow* row = source.next(); row != nullptr; row = source.next(), ++rows) {
-    std::vector<Entry> entries = placer.place_on_devices(*row);
-    if (is_one_step) std::ranges::for_each(entries, [&](Entry& entry) { host.overlap(entry); });
+    const std::vector<Entry> entries = placer.place_on_devices(*row);
     if (graph) graph->see(*row, entries);
     if (for_people) glance.see(entries);
     for (const Entry& entry : entries) {
-      writer.row(spec.row(entry));
-      totals[entry.device->id].add(entry);
+      const Entry in_step = host.overlapped(entry);
+      writer.row(spec.row(is_one_step ? in_step : entry));  // other rows may be separate questions
+      totals[entry.device->id].add(in_step);
       watch.see(entry, row->origin);
       has_default_pipe |= takes_default_pipe(*row, entry);
       if (has_chart) add_point(chart, entry);

@@ -71,6 +71,41 @@ def test_the_passes_of_a_norm_are_apart_and_keep_only_its_input():
     assert counted == pytest.approx(2 * MATRIX + MATRIX + gradient_in_and_out, rel=0.01)
 
 
+def put_row(x, index, row):
+    x[0] = row[0]
+    return x * 2
+
+
+@pytest.mark.parametrize("write", [put_row, lambda x, index, row: x.index_copy_(0, index, row * 2) * 2])
+def test_a_tensor_is_read_whole_after_a_write_to_a_part_of_it(write):
+    index, row = torch.empty(1, dtype=torch.long, device="meta"), matrix()[:1]
+    assert compiled_bytes(write, matrix(), index, row) == pytest.approx(2 * MATRIX, rel=0.01)
+
+
+def smoothed(x):
+    for _ in range(8):
+        x = (x.roll(1, 0) + x.roll(-1, 0)) / 2
+    return x
+
+
+@pytest.mark.parametrize(
+    ("function", "passes"),
+    [(lambda x: x - x.mean(-1, keepdim=True), 2), (lambda x: x - x.mean(0), 3), (lambda x: x / x.amax(), 3), (smoothed, 16)],
+    ids=["rows", "columns", "all", "shifts"],
+)
+def test_a_kernel_ends_where_one_sm_needs_what_others_work_out(function, passes):
+    assert compiled_bytes(function, matrix()) == pytest.approx(passes * MATRIX, rel=0.01)
+
+
+def test_the_optimiser_is_not_compiled():
+    with torch.device("meta"):
+        layer, x = nn.Linear(4096, 4096), torch.empty(8, 4096)
+    with Recorder(H100, compiled=True) as recorder:
+        layer(x).sum().backward()
+        torch.optim.AdamW(layer.parameters(), foreach=False).step()
+    assert "aten::addcdiv_" in [op.name for op in recorder.report().ops]
+
+
 @pytest.mark.parametrize(("training", "passes"), [(False, 2), (True, 3)])
 def test_batch_norm_is_fused_and_in_training_reads_its_input_twice(training, passes):
     with torch.device("meta"):

@@ -121,6 +121,25 @@ def test_other_masks_stay(mask_of):
     assert not hints_of(attend(mask_of), "fused_attention")
 
 
+def test_a_window_too_large_to_evaluate_is_not_taken_for_a_causal_mask():
+    assert not hints_of(attend(lambda n: triangle(n).triu(-128), length=8192), "fused_attention")
+    assert only_hint(attend(triangle, length=8192), "fused_attention").guess
+
+
+def test_results_that_the_program_keeps_are_not_fused_away():
+    def attention(q):
+        weights = (q @ q.mT).softmax(-1)
+        return weights @ q, weights
+
+    def loss(logits, labels):
+        logarithms = logits.log_softmax(-1)
+        return F.nll_loss(logarithms, labels), logarithms
+
+    assert not hints_of(analyze(attention, meta(32, 2048, 64), device=H100), "fused_attention")
+    inputs = meta(4096, 65536, requires_grad=True), meta(4096, dtype=torch.long)
+    assert not hints_of(analyze(loss, inputs, device=H100, backward=True), "fused_loss")
+
+
 def test_a_mask_without_values_makes_the_flag_a_guess():
     mask = meta(2048, 2048, dtype=torch.bool)
     assert only_hint(attend(lambda _: mask), "fused_attention").guess

@@ -193,6 +193,28 @@ TEST(TraceFindings, CausesComeWithTheirHints) {
               IsEmpty());
 }
 
+TEST(TraceFindings, AllFusionsAreOneHintToCompile) {
+  const json report = MadeUpTrace()
+                          .run({{"aten::exp", "[[4096,4096]]", floats}}, 90)
+                          .run({{"aten::tanh", "[[4096,4096]]", floats}}, 90)
+                          .run({square_mm}, 20)
+                          .run({{"aten::log", "[[8192,4096]]", floats}}, 180)
+                          .run({{"aten::sigmoid", "[[8192,4096]]", floats}}, 180)
+                          .report();
+  EXPECT_EQ(first_hint(report, "fuse")["change"], "use torch.compile to fuse log + sigmoid, exp + tanh");
+  EXPECT_NEAR(first_hint(report, "fuse")["before_us"], 540, 1e-6);
+}
+
+TEST(TraceFindings, TheTracesOwnTinyKernelsSetTheFixedCost) {
+  const auto predicted_us = [](double tiny_us) {
+    MadeUpTrace trace;
+    for (const char* dims : {"[[8]]", "[[16]]", "[[32]]"}) trace.run({{"aten::relu", dims, floats}}, tiny_us);
+    const json ops = trace.run({square_mm}, 900).report()["ops"];
+    return ops[0]["predicted_us"].get<double>();
+  };
+  EXPECT_NEAR(predicted_us(6) - predicted_us(2), 4, 1e-6);
+}
+
 TEST(TraceFindings, AFusionSavesNoMoreThanTheKernelThatGoes) {
   const json report = MadeUpTrace().run({square_mm}, 900).run({{"aten::gelu", "[[1024,1024]]", halves}}, 5).report();
   EXPECT_NEAR(first_hint(report, "fuse_epilogue")["saved_us"], 5, 1e-6);

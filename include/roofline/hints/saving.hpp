@@ -10,9 +10,9 @@ namespace detail {
 /// `of_new_kernels`; and the drift of `unchanged` kernels among them, whose cache and clock change.
 /// The constants are chosen so that the ranges hold 80% of the published savings; see docs/accuracy.md.
 inline bool set_range(Hint& hint, const Cost& before, Seconds of_new_kernels, Seconds unchanged = {}) {
-  constexpr double least_doubt_of_prediction = 0.15;
+  constexpr double least_doubt_of_prediction = 0.2;
   constexpr double new_kernel_spread = 1.2;
-  constexpr double drift = 0.02;
+  constexpr double drift = 0.03;
   if (!(before.time > Seconds())) return false;
   const Seconds saved = hint.time_saved();
   const auto joint = [&](double shared, double of_new) {

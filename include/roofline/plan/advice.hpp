@@ -32,7 +32,7 @@ ROOFLINE_LAZY class ScenarioTrials {
       advice.scaling_efficiency = plan_.tokens_per_s_per_gpu / one->tokens_per_s_per_gpu;
     advice.hints = op_hints();
     add_scenario_hints(advice);
-    leave_fusions_to_the_compiler(advice.hints);
+    if (runs_eager_kernels()) leave_fusions_to_the_compiler(advice.hints);
     rank(advice.hints);
     return advice;
   }
@@ -47,12 +47,14 @@ ROOFLINE_LAZY class ScenarioTrials {
     return changed;
   }
 
-  /// Where compiling is a hint, it stands for each of the fusions that it makes, and names the known ones.
+  [[nodiscard]] bool runs_eager_kernels() const { return !profile_for(device_, s_).fuses; }
+
+  /// Compiling stands for each of the fusions that it makes, and names the known ones. If it is no hint, as where the
+  /// step waits for communication, then they would save nothing either.
   static void leave_fusions_to_the_compiler(std::vector<Hint>& hints) {
     const auto is_part = [](const Hint& hint) { return hint.kind == HintKind::fuse && !hint.ops.empty(); };
     const auto whole = std::find_if(hints.begin(), hints.end(),
                                     [&](const Hint& hint) { return hint.kind == HintKind::fuse && !is_part(hint); });
-    if (whole == hints.end()) return;
     std::string names;
     for (const Pattern& pattern : eager_patterns) {
       const auto names_it = [&](const Hint& hint) {
@@ -61,7 +63,7 @@ ROOFLINE_LAZY class ScenarioTrials {
       if (names.find(pattern.name) == std::string::npos && std::any_of(hints.begin(), hints.end(), names_it))
         names += joined(names.empty() ? " to fuse " : ", ", pattern.name);
     }
-    whole->change += names;
+    if (whole != hints.end()) whole->change += names;
     hints.erase(std::remove_if(hints.begin(), hints.end(), is_part), hints.end());
   }
 
@@ -170,7 +172,7 @@ ROOFLINE_LAZY class ScenarioTrials {
             joined("set recompute to ", to_string(less)), "the activations fit");
       break;
     }
-    if (!profile_for(device_, s_).fuses)
+    if (runs_eager_kernels())
       offer(advice, HintKind::fuse, with(&Scenario::compile, true), "use torch.compile",
             "the streaming ops between two products become one kernel", least_share_of_step);
     Scenario captured = s_;

@@ -58,8 +58,9 @@ ROOFLINE_LAZY class BlockBuilder : public GraphBuilder<> {
   const Transformer& m;
   Layer layer{};
   BlockCounts counts{};
-  std::vector<Id> losses{};      ///< where the backward pass starts
-  std::vector<Id> layer_ends{};  ///< for each layer, what it last adds to the residual stream
+  std::vector<Id> losses{};        ///< where the backward pass starts
+  std::vector<Id> layer_ends{};    ///< for each layer, what it last adds to the residual stream
+  std::vector<Id> block_inputs{};  ///< of each block after the first, in a graph of the whole model
   // What the embedding leaves for later blocks. A block that is built alone declares its own.
   std::optional<Id> embedding_table{};
   std::optional<Id> layer_inputs{};

@@ -121,6 +121,18 @@ ROOFLINE_LAZY class FrameworkKernels {
   std::map<Id, Id> logit_copies_;
 };
 
+/// Each node's block, which a framework compiles by itself. A block sums the gradient of its own input.
+ROOFLINE_LAZY std::vector<std::size_t> blocks_of(const Graph& step, const std::vector<Id>& inputs) {
+  std::vector<std::size_t> blocks;
+  blocks.reserve(step.nodes.size());
+  for (const Graph::Node& node : step.nodes) {
+    const Graph::Origin origin = node.origin.value_or(Graph::Origin());
+    const Id after = origin.id + (origin.role == Graph::Role::gradient_sum ? 1 : 0);
+    blocks.push_back(static_cast<std::size_t>(std::lower_bound(inputs.begin(), inputs.end(), after) - inputs.begin()));
+  }
+  return blocks;
+}
+
 /// The builder's graph as it runs: in training, with its backward pass and the framework's kernels.
 ROOFLINE_LAZY Result<Graph> step_from(BlockBuilder<>& b) {
   if (b.error) return *b.error;
@@ -129,7 +141,9 @@ ROOFLINE_LAZY Result<Graph> step_from(BlockBuilder<>& b) {
   if (!both_passes) return both_passes;
   b.graph = *std::move(both_passes);
   Graph step = FrameworkKernels<>(b).finished();
-  return b.s.compile ? with_streams_fused(std::move(step)) : std::move(step);
+  if (!b.s.compile) return step;
+  std::vector<std::size_t> blocks = blocks_of(step, b.block_inputs);
+  return with_streams_fused(std::move(step), std::move(blocks));
 }
 
 }  // namespace detail

@@ -24,10 +24,13 @@ ROOFLINE_LAZY Result<Graph> graph_of_model(const PlanSetup& setup) {
   std::size_t chunk = 0;
   std::size_t layer = 0;
   for (const std::int64_t length : chunk_lengths(setup)) {
-    for (std::int64_t i = 0; i < length; ++i)
+    for (std::int64_t i = 0; i < length; ++i) {
+      b.block_inputs.push_back(x);
       x = add_checkpointed_layer(b, setup.model.kinds[setup.model.order[layer++]], x);
+    }
     place_on(chunk++ % stages);
   }
+  b.block_inputs.push_back(x);
   add_head(b, x);
   place_on(stages - 1);
   b.graph.micro_batches = s.accumulate;

@@ -39,11 +39,10 @@ inline bool is_unaligned(std::int64_t row_elements, DType dtype, std::uint64_t l
 }
 
 /// The loads for each element of such rows, or 0 if wide loads can take them. Beside those, NVIDIA's libraries have
-/// kernels that load 4 bytes and kernels that load one element. AMD's wide loads need only 4 bytes of alignment.
+/// kernels that load 4 bytes and kernels that load one element. AMD's were timed to gain next to nothing from alignment.
 inline double misalignment(const Machine& m, std::int64_t row_elements, DType dtype) {
-  if (!is_unaligned(row_elements, dtype)) return 0;
-  if (is_unaligned(row_elements, dtype, 32)) return 1;
-  return m.architecture.line == ChipLine::cdna ? 0 : std::min(bits(dtype) / 32.0, 1.0);
+  if (!is_unaligned(row_elements, dtype) || m.architecture.line == ChipLine::cdna) return 0;
+  return is_unaligned(row_elements, dtype, 32) ? 1 : std::min(bits(dtype) / 32.0, 1.0);
 }
 
 /// Only the contiguous axis of each matrix matters. That of the output is n.

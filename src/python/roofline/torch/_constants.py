@@ -54,12 +54,12 @@ class Constants:
 
     def is_causal_mask(self, mask: Tensor | None) -> bool | None:
         """Whether attention with this mask sees the earlier keys and no others; None if its values are not known."""
-        if mask is None or (has_no_data(mask) and not self._is_known(mask)):
+        if mask is None or mask.requires_grad or mask.dim() < 2 or 0 in mask.stride()[-2:]:
+            return False
+        if has_no_data(mask) and not self._is_known(mask):
             return None
         with unwatched():
             values = self._value(mask) if has_no_data(mask) else mask
-            if values.dim() < 2:
-                return False
             earlier = torch.ones(values.shape[-2:], dtype=torch.bool, device=values.device).tril()
             if values.dtype == torch.bool:
                 return bool((values == earlier).all())
