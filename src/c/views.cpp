@@ -125,8 +125,8 @@ std::span<const roofline_action> CViews::actions(const std::vector<Hint>& all) {
                      .tensor_count = hint.tensors.size(),
                      .launch_before = hint.launch_before.value_or(ROOFLINE_NONE),
                      .added_peak_bytes = hint.added_peak ? hint.added_peak->value() : no_number,
- .saved_low_us = in_us(hint.saved_low),
- .saved_high_us = in_us(hint.saved_high)});
+                     .saved_low_us = in_us(hint.saved_low),
+                     .saved_high_us = in_us(hint.saved_high)});
   }
   return keep(std::move(views));
 }

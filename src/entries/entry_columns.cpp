@@ -220,7 +220,8 @@ std::vector<std::string> input_cells(const std::vector<RowWithInputs>& rows) {
     std::vector<std::string> names;
     for (const std::size_t input : row.inputs) {
       const std::string_view name = rows[input].name;
-      names.push_back(numbers[input] == rows_named[name] ? std::string(name) : fmt::format("{}#{}", name, numbers[input]));
+      names.push_back(numbers[input] == rows_named[name] ? std::string(name)
+                                                         : fmt::format("{}#{}", name, numbers[input]));
     }
     cells.push_back(fmt::format("{}", fmt::join(names, "+")));
     numbers.push_back(++rows_named[row.name]);

@@ -17,10 +17,10 @@ std::string times_text(double ratio) { return fmt::format("{:.{}f}", ratio, rati
 /// More work at once saves nobody any waiting, so its gain is not given as a time.
 std::string sentence_of(const ReportedHint& h) {
   const Hint& hint = h.hint;
-  const std::string trade = hint.latency_ratio
-                                ? fmt::format(", for {} times the throughput at {} times the latency",
-                                              times_text(hint.time_before / hint.time_after), times_text(*hint.latency_ratio))
-                                : "";
+  const std::string trade =
+      hint.latency_ratio ? fmt::format(", for {} times the throughput at {} times the latency",
+                                       times_text(hint.time_before / hint.time_after), times_text(*hint.latency_ratio))
+                         : "";
   return fmt::format("{}{}{}{} ({})", h.subject, h.subject.empty() ? "" : ": ", hint.change, trade, hint.reason);
 }
 
@@ -101,8 +101,8 @@ std::vector<Section> hint_sections(std::vector<ReportedHint> hints, Chart& chart
 
   const auto best = std::span(hints).first(std::min(hints.size(), hints_in_brief));
   for (const ReportedHint& h : best) {
-    const std::string saving = fmt::format(" Saves {} ({}) of {}{}.", time_text(h.hint.time_saved()), range_text(h.hint),
-                                           time_text(h.hint.time_before), place);
+    const std::string saving = fmt::format(" Saves {} ({}) of {}{}.", time_text(h.hint.time_saved()),
+                                           range_text(h.hint), time_text(h.hint.time_before), place);
     chart.hints.push_back(sentence_of(h) + (h.hint.latency_ratio ? place + "." : "." + saving));
   }
   if (best.size() == hints.size()) return {all_hints, hints_for_people(hints, place)};

@@ -59,7 +59,8 @@ std::vector<ListedOp> CallGraph::ops() const {
   return list;
 }
 
-CallGraph graph_of_calls(const std::vector<TorchCall>& calls, const std::vector<Graph::Pass>& passes, const Device& device) {
+CallGraph graph_of_calls(const std::vector<TorchCall>& calls, const std::vector<Graph::Pass>& passes,
+                         const Device& device) {
   CallGraphBuilder builder(device);
   for (std::size_t i = 0; i < calls.size(); ++i) {
     if (launches_nothing(calls[i].name)) continue;

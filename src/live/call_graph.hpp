@@ -17,15 +17,16 @@ struct CallGraph {
   std::vector<const TorchCall*> calls{};
   std::vector<MappedOp> mapped{};
 
-  std::vector<std::int64_t> storages{};             ///< of each tensor
-  std::vector<const TorchCall*> unknown{};          ///< the calls that have no node, as nothing tells their work
+  std::vector<std::int64_t> storages{};              ///< of each tensor
+  std::vector<const TorchCall*> unknown{};           ///< the calls that have no node, as nothing tells their work
   std::vector<std::shared_ptr<TorchCall>> unseen{};  ///< the calls that the recording does not list itself
 
   [[nodiscard]] std::vector<ListedOp> ops() const;
 };
 
 /// The calls must outlive the graph. `passes` has one for each.
-CallGraph graph_of_calls(const std::vector<TorchCall>& calls, const std::vector<Graph::Pass>& passes, const Device& device);
+CallGraph graph_of_calls(const std::vector<TorchCall>& calls, const std::vector<Graph::Pass>& passes,
+                         const Device& device);
 
 /// The pass of each call.
 std::vector<Graph::Pass> passes_of(const std::vector<TorchCall>& calls);

@@ -48,20 +48,24 @@ bool sums_along_rows(const TorchCall& call, const Reduce& op) {
   const TorchOp reader_of{call};
   const std::optional<Shape> axes = CallReader(reader_of).numbers(mentions(call.name, {"norm"}) ? 2 : 1);
   const auto rank = std::ssize(input.strides);
-  const auto is_innermost = [&](std::int64_t axis) { return input.strides[static_cast<std::size_t>((axis % rank + rank) % rank)] <= 1; };
+  const auto is_innermost = [&](std::int64_t axis) {
+    return input.strides[static_cast<std::size_t>((axis % rank + rank) % rank)] <= 1;
+  };
   return op.rows == 1 || !axes || rank == 0 || std::ranges::any_of(*axes, is_innermost);
 }
 
 /// The eager graph, with what a compiler knows beyond it.
 class GraphToCompile {
  public:
-  explicit GraphToCompile(const CallGraph& eager) : graph(eager.graph), eager_(eager), edges_(graph), sizes_(graph.tensors.size()) {
+  explicit GraphToCompile(const CallGraph& eager)
+      : graph(eager.graph), eager_(eager), edges_(graph), sizes_(graph.tensors.size()) {
     const std::vector<Id> earlier = earlier_casts(eager);
     for (Id id = 0; id < graph.nodes.size(); ++id) {
       Graph::Node& node = graph.nodes[id];
       read_slices(id);
       note_results(id);
-      if (const auto* sum = node.listed.op.get_if<Reduce>()) node.listed.conditions.contiguous = sums_along_rows(*eager.calls[id], *sum);
+      if (const auto* sum = node.listed.op.get_if<Reduce>())
+        node.listed.conditions.contiguous = sums_along_rows(*eager.calls[id], *sum);
       if (earlier[id] == no_id || graph.tensors[node.writes.front()].resident) continue;
       graph.tensors[node.writes.front()].base = graph.nodes[earlier[id]].writes.front();  // one cast serves both
       node.reads.clear();
@@ -76,15 +80,16 @@ class GraphToCompile {
  private:
   void read_slices(Id id) {
     std::vector<Id>& reads = graph.nodes[id].reads;
-    for_each_tensor(eager_.calls[id]->arguments, [&](std::size_t read, const TorchArgument& tensor, const Shape& shape) {
-      const Reach reach(tensor, shape);
-      Bytes& size = sizes_[edges_.storages[reads[read]]];
-      size = std::max(size, reach.end);
-      const std::int64_t offset = tensor.members.empty() ? tensor.offset : -1 - static_cast<std::int64_t>(read);
-      const auto [slice, is_new] = slices_.try_emplace({reads[read], offset, shape, tensor.strides}, no_id);
-      if (is_new) slice->second = graph.slice("", reads[read], reach.stored);
-      reads[read] = slice->second;
-    });
+    for_each_tensor(
+        eager_.calls[id]->arguments, [&](std::size_t read, const TorchArgument& tensor, const Shape& shape) {
+          const Reach reach(tensor, shape);
+          Bytes& size = sizes_[edges_.storages[reads[read]]];
+          size = std::max(size, reach.end);
+          const std::int64_t offset = tensor.members.empty() ? tensor.offset : -1 - static_cast<std::int64_t>(read);
+          const auto [slice, is_new] = slices_.try_emplace({reads[read], offset, shape, tensor.strides}, no_id);
+          if (is_new) slice->second = graph.slice("", reads[read], reach.stored);
+          reads[read] = slice->second;
+        });
   }
 
   /// What the program keeps, or had before, must be in memory at the end.
@@ -113,7 +118,8 @@ class GraphToCompile {
 
   /// That is what follows the last backward pass outside of any module.
   void leave_optimiser() {
-    const auto last = std::ranges::find(graph.nodes.rbegin(), graph.nodes.rend(), Graph::Pass::backward, &Graph::Node::pass);
+    const auto last =
+        std::ranges::find(graph.nodes.rbegin(), graph.nodes.rend(), Graph::Pass::backward, &Graph::Node::pass);
     if (last == graph.nodes.rend()) return;
     for (auto id = static_cast<Id>(graph.nodes.rend() - last); id < graph.nodes.size(); ++id) {
       if (eager_.calls[id]->module.empty()) graph.nodes[id].pass = Graph::Pass::update;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <roofline/hints/compiling.hpp>
+#include <set>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
@@ -111,6 +112,18 @@ class Compiler {
            !scatters(writer) && !reads_elsewhere(graph_, writer);
   }
 
+  /// The reads, and the stores of those that are not yet stored and cannot be repeated.
+  [[nodiscard]] Bytes cost_of(const std::vector<Read>& reads) const {
+    std::set<Id> newly_stored;
+    for (const Read& read : reads) {
+      const Id value = value_of(graph_, read.tensor);
+      if (!is_stored_[value] && !can_repeat(value)) newly_stored.insert(value);
+    }
+    Bytes cost = bytes_of(reads);
+    for (const Id value : newly_stored) cost += written_to(value);
+    return cost;
+  }
+
   /// Each result of an earlier kernel is worked out again, unless storing and loading it moves fewer bytes.
   void repeat_or_store(Closure& kernel) {
     constexpr std::size_t most_repeated = 30;  // Inductor's `realize_opcount_threshold`
@@ -123,7 +136,7 @@ class Compiler {
         extend(trial, edges_.writers[value], [&](Id source) {
           return can_repeat(source) && trial.nodes.size() < kernel.nodes.size() + most_repeated;
         });
-        if (bytes_of(trial.reads) <= bytes_of(kernel.reads) + written_to(value)) {
+        if (cost_of(trial.reads) <= cost_of(kernel.reads) + written_to(value)) {
           kernel = std::move(trial);
           continue;
         }
@@ -139,7 +152,8 @@ class Compiler {
     if (const auto* norm = node.listed.op.get_if<BatchNorm>()) return norm->training;
     const Tensors own = tensors_of(node.listed.op);
     const bool has_long_rows = own.reduced_length() > longest_row_on_chip && !collapses_rows(own.sort);
-    return is_named(node, {"group_norm"}) || (has_long_rows && node.pass != Graph::Pass::backward && 4 * written >= own.output);
+    return is_named(node, {"group_norm"}) ||
+           (has_long_rows && node.pass != Graph::Pass::backward && 4 * written >= own.output);
   }
 
   [[nodiscard]] CompiledKernel kernel_of(Closure closure, std::vector<Id> writes) const {

@@ -32,11 +32,14 @@ class Expert {
 
   /// A mask whose values were not recorded may be a causal one.
   [[nodiscard]] std::optional<Hint> causal_flag() const {
-    Hint hint{HintKind::fused_attention, {}, "pass is_causal=True to scaled_dot_product_attention in place of the mask",
+    Hint hint{HintKind::fused_attention,
+              {},
+              "pass is_causal=True to scaled_dot_product_attention in place of the mask",
               "the kernel then skips the masked half of the scores, and reads no mask"};
     for (Id node = 0; node < graph_.nodes.size(); ++node) {
       const Attention* op = list_.ops[node].op.get_if<Attention>();
-      if (op == nullptr || op->causal || op->q_len != op->kv_len || !name_of(node).starts_with("aten::scaled_dot")) continue;
+      if (op == nullptr || op->causal || op->q_len != op->kv_len || !name_of(node).starts_with("aten::scaled_dot"))
+        continue;
       const TorchOp call{*recorded_.calls[node]};
       const std::size_t mask = op->backward ? 4 : 3;
       const std::optional<std::int64_t> is_causal = CallReader(call).number(mask + 4);
@@ -63,7 +66,8 @@ class Expert {
       };
       const Graph::Node& first = graph_.nodes[*parts.begin()];
       const bool serves_others = recorded_.calls[node]->results.front().is_kept ||
-          !std::ranges::all_of(edges_.readers[graph_.nodes[node].writes.front()], [&](Id reader) { return parts.contains(reader); });
+                                 !std::ranges::all_of(edges_.readers[graph_.nodes[node].writes.front()],
+                                                      [&](Id reader) { return parts.contains(reader); });
       if (count("aten::nll_loss_forward") == 0 || first.reads.empty() || serves_others) continue;
       const std::int64_t classes = logarithms.shape.back();
       CrossEntropy op{nearest_integer(elements_in(logarithms.shape) / real(classes)), classes,
@@ -85,7 +89,9 @@ class Expert {
   [[nodiscard]] std::optional<Hint> half_precision() const {
     const DType half = half_type(list_.device);
     Flops excess_in_tf32;
-    Hint hint{HintKind::lower_precision, {}, fmt::format("run the model in {} instead of fp32", to_string(half)),
+    Hint hint{HintKind::lower_precision,
+              {},
+              fmt::format("run the model in {} instead of fp32", to_string(half)),
               "TF32 has half of the tensor cores' rate, and halves no bytes; check the accuracy"};
     for (Id node = 0; node < graph_.nodes.size(); ++node) {
       const Work counts = *work(list_.ops[node].op);
@@ -99,7 +105,8 @@ class Expert {
     Hint hint{HintKind::remove_casts};
     std::set<std::string_view> cures;
     const std::vector<Id> earlier = earlier_casts(recorded_);
-    const bool trains = std::ranges::any_of(graph_.nodes, [](const auto& n) { return n.pass == Graph::Pass::backward; });
+    const bool trains =
+        std::ranges::any_of(graph_.nodes, [](const auto& n) { return n.pass == Graph::Pass::backward; });
     for (Id node = 0; node < graph_.nodes.size(); ++node) {
       if (!is_cast(node) || contains(hint.ops, node)) continue;
       if (earlier[node] != no_id) {
@@ -129,14 +136,16 @@ class Expert {
   /// second one makes a window.
   [[nodiscard]] bool may_be_causal(const TorchArgument& mask, Id attention) const {
     const Shape& shape = mask.shape;
-    if (shape.size() < 2 || shape.back() != shape[shape.size() - 2] || (shape.size() > 2 && shape[shape.size() - 3] > 1))
+    if (shape.size() < 2 || shape.back() != shape[shape.size() - 2] ||
+        (shape.size() > 2 && shape[shape.size() - 3] > 1))
       return false;
     const std::vector<Id>& reads = graph_.nodes[attention].reads;
     if (reads.empty() || edges_.writers[value_of(graph_, reads.back())] == no_id) return true;
     int triangles = 0;
     for (std::set<Id> open{edges_.writers[value_of(graph_, reads.back())]}; !open.empty();) {
       const Graph::Node& node = graph_.nodes[open.extract(std::prev(open.end())).value()];
-      const bool compares = mentions(node.listed.name + " ", {"::le ", "::ge ", "::lt ", "::gt "}) && node.reads.size() > 1;
+      const bool compares =
+          mentions(node.listed.name + " ", {"::le ", "::ge ", "::lt ", "::gt "}) && node.reads.size() > 1;
       if (compares || mentions(node.listed.name, {"tril", "triu"})) ++triangles;
       if (work(node.listed.op)->matmul_flops() > Flops()) return false;
       for (const Id tensor : node.reads) open.insert(edges_.writers[value_of(graph_, tensor)]);
@@ -152,8 +161,9 @@ class Expert {
       const Graph::Node& node = graph_.nodes[open.back()];
       open.pop_back();
       const auto reach = [&](Id other) {
-        const bool is_step = other != no_id && mentions(name_of(other), {"aten::_to_copy", "aten::clone", "aten::_log_softmax",
-                                                                         "aten::nll_loss", "aten::slice_backward"});
+        const bool is_step =
+            other != no_id && mentions(name_of(other), {"aten::_to_copy", "aten::clone", "aten::_log_softmax",
+                                                        "aten::nll_loss", "aten::slice_backward"});
         if (is_step && parts.insert(other).second) open.push_back(other);
       };
       for (const std::vector<Id>* tensors : {&node.reads, &node.writes}) {
@@ -208,9 +218,11 @@ class Expert {
     const auto takes_as_weight = [&](Id reader) {
       const Gemm* gemm = list_.ops[reader].op.get_if<Gemm>();
       const std::vector<Id>& reads = graph_.nodes[reader].reads;
-      return gemm != nullptr ? gemm->batch == 1 && reads.back() == result : list_.ops[reader].op.get_if<Conv>() != nullptr && reads.front() != result;
+      return gemm != nullptr ? gemm->batch == 1 && reads.back() == result
+                             : list_.ops[reader].op.get_if<Conv>() != nullptr && reads.front() != result;
     };
-    return edges_.writers[graph_.nodes[cast].reads.front()] == no_id && std::ranges::any_of(edges_.readers[result], takes_as_weight);
+    return edges_.writers[graph_.nodes[cast].reads.front()] == no_id &&
+           std::ranges::any_of(edges_.readers[result], takes_as_weight);
   }
 
   /// The one node of the same pass that reads this one's result, or `no_id`.

@@ -124,7 +124,8 @@ std::optional<std::string> cure_for(const Hint& hint, const CallGraph& recorded,
     return fmt::format(R"({}{}, as Inductor's "max-autotune" mode can)", hint.change, place);
   }
   const auto returns_scores = [&](Id node) {
-    return graph.nodes[node].listed.op.get_if<Gemm>() == nullptr && std::ranges::any_of(recorded.calls[node]->results, &TorchArgument::is_kept);
+    return graph.nodes[node].pass == Graph::Pass::forward && graph.nodes[node].listed.op.get_if<Gemm>() == nullptr &&
+           std::ranges::any_of(recorded.calls[node]->results, &TorchArgument::is_kept);
   };
   if (std::ranges::any_of(hint.ops, returns_scores)) return {};
   for (const Id node : hint.ops) {

@@ -9,7 +9,8 @@ namespace detail {
 
 /// The graph's hints in a PyTorch user's words: what they see, where it is, and the call that cures it. Those of a
 /// model's layers are joined.
-std::vector<Hint> live_hints(const CallGraph& recorded, const Device& device, const HintOptions& options, bool is_compiled);
+std::vector<Hint> live_hints(const CallGraph& recorded, const Device& device, const HintOptions& options,
+                             bool is_compiled);
 
 }  // namespace detail
 ROOFLINE_END_NAMESPACE

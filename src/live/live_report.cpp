@@ -173,7 +173,8 @@ class LiveReport {
       std::ranges::sort(hint.ops);
       // The other hints name their places themselves, or are for the whole program.
       const auto name_at = [&](std::size_t node) { return std::string(short_name(entries_[node].name)); };
-      const bool is_for_calls = hint.kind == HintKind::pad || (hint.kind == HintKind::lower_precision && hint.change.starts_with("compute"));
+      const bool is_for_calls =
+          hint.kind == HintKind::pad || (hint.kind == HintKind::lower_precision && hint.change.starts_with("compute"));
       std::string subject = is_for_calls ? names_of(hint.ops, name_at) : "";
       found.push_back({std::string(device.id.view()), std::move(hint), std::move(subject)});
     }

@@ -19,9 +19,11 @@ void visit_members(ListedOp& listed, Visit& visit) {
 template <class Visit>
 void visit_members(Hint& hint, Visit& visit) {
   auto& [kind, ops, change, reason, replacement, time_before, time_after, memory_before, memory_after, calibrated,
-         changes_results, is_guess, kernel, origins, tensors, launch_before, added_peak, saved_low, saved_high, latency_ratio] = hint;
+         changes_results, is_guess, kernel, origins, tensors, launch_before, added_peak, saved_low, saved_high,
+         latency_ratio] = hint;
   visit(kind, ops, change, reason, replacement, time_before, time_after, memory_before, memory_after, calibrated,
-        changes_results, is_guess, kernel, origins, tensors, launch_before, added_peak, saved_low, saved_high, latency_ratio);
+        changes_results, is_guess, kernel, origins, tensors, launch_before, added_peak, saved_low, saved_high,
+        latency_ratio);
 }
 
 template <class Visit>

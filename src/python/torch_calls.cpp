@@ -74,8 +74,7 @@ class ArgumentReader {
   [[nodiscard]] detail::Shape sizes_of(const nb::object& tuple) const {
     detail::Shape sizes;
     sizes.reserve(nb::len(tuple));
-    for (const nb::handle size : nb::borrow<nb::tuple>(tuple))
-      sizes.push_back(size_of(size));
+    for (const nb::handle size : nb::borrow<nb::tuple>(tuple)) sizes.push_back(size_of(size));
     return sizes;
   }
 
@@ -209,10 +208,12 @@ Graph graph_of_calls(const ReportOptions& on, const std::vector<TorchCall>& call
 }
 
 /// `kept` has the ids of the storages that the program still holds, in rising order.
-Report report_calls(const ReportOptions& on, std::vector<TorchCall> calls, const std::vector<std::int64_t>& kept, bool compiled) {
+Report report_calls(const ReportOptions& on, std::vector<TorchCall> calls, const std::vector<std::int64_t>& kept,
+                    bool compiled) {
   for (TorchCall& call : calls) {
     for (TorchArgument& result : call.results)
-      result.is_kept = std::ranges::any_of(result.storages, [&](std::int64_t id) { return std::ranges::binary_search(kept, id); });
+      result.is_kept =
+          std::ranges::any_of(result.storages, [&](std::int64_t id) { return std::ranges::binary_search(kept, id); });
   }
   return unwrap(report_torch_calls(calls, on, compiled));
 }

@@ -30,7 +30,8 @@ std::optional<TorchCall> bias_call_of(const TorchCall& call) {
     return i < tensors.size() && !tensors[i].shape.empty();
   };
   const bool is_forward = call.name == "aten::convolution" && is_there(call.arguments, 2) && is_there(call.results, 0);
-  const bool is_backward_call = call.name == "aten::convolution_backward" && is_there(call.results, 2) && is_there(call.arguments, 0);
+  const bool is_backward_call =
+      call.name == "aten::convolution_backward" && is_there(call.results, 2) && is_there(call.arguments, 0);
   if (!is_forward && !is_backward_call) return {};
   TorchCall own = call;
   if (is_forward) {

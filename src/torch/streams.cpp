@@ -65,7 +65,8 @@ Op copy(CallReader& call) {
 Op clone(CallReader& call) {
   call.is_pointwise = true;
   const bool is_plain = call.stored_elements(0) == call.elements(0) && call.element_bytes(0) <= 8;
-  return is_plain ? in_rows<Copy>(call, call.shape(0).back(), false) : streaming(call.stored_bytes(0) + call.full_bytes(0));
+  return is_plain ? in_rows<Copy>(call, call.shape(0).back(), false)
+                  : streaming(call.stored_bytes(0) + call.full_bytes(0));
 }
 
 Op cast(CallReader& call) {

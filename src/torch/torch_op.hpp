@@ -46,7 +46,8 @@ std::optional<MappedOp> map_torch_op(const TorchOp& op);
 /// The same for a call of a running program, which uses TF32 only if the device has it.
 std::optional<MappedOp> map_live_call(TorchOp op, const Device& device);
 
-/// The kernel that PyTorch launches after this call's own: a convolution's bias is added, or its gradient summed, apart.
+/// The kernel that PyTorch launches after this call's own: a convolution's bias is added, or its gradient summed,
+/// apart.
 std::optional<TorchCall> bias_call_of(const TorchCall& call);
 
 /// The kernel that a call of scaled_dot_product_attention runs; nothing if it is written out as products. After its

@@ -90,7 +90,12 @@ def smoothed(x):
 
 @pytest.mark.parametrize(
     ("function", "passes"),
-    [(lambda x: x - x.mean(-1, keepdim=True), 2), (lambda x: x - x.mean(0), 3), (lambda x: x / x.amax(), 3), (smoothed, 16)],
+    [
+        (lambda x: x - x.mean(-1, keepdim=True), 2),
+        (lambda x: x - x.mean(0), 3),
+        (lambda x: x / x.amax(), 3),
+        (smoothed, 16),
+    ],
     ids=["rows", "columns", "all", "shifts"],
 )
 def test_a_kernel_ends_where_one_sm_needs_what_others_work_out(function, passes):

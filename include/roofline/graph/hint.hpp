@@ -27,9 +27,10 @@ enum class HintKind {
 
 template <>
 struct detail::Names<HintKind> {
-  static constexpr auto list = name_list("fuse", "fuse_epilogue", "fused_attention", "pad", "raise_batch",
-                                         "lower_precision", "quantise_weights", "quantise_kv_cache", "cuda_graph",
-                                         "recompute_less", "trim", "change_library", "overlap", "unblock_host", "fused_loss", "change_layout", "remove_casts");
+  static constexpr auto list =
+      name_list("fuse", "fuse_epilogue", "fused_attention", "pad", "raise_batch", "lower_precision", "quantise_weights",
+                "quantise_kv_cache", "cuda_graph", "recompute_less", "trim", "change_library", "overlap",
+                "unblock_host", "fused_loss", "change_layout", "remove_casts");
 };
 
 /// What a hint does to one of a graph's tensors.
@@ -104,7 +105,8 @@ constexpr bool is_fusion(HintKind kind) { return kind == HintKind::fuse || kind 
 
 /// Whether it puts fewer kernels in the place of its ops: a fusion, or attention that was written out as products.
 inline bool joins_ops(const Hint& hint) {
-  return is_fusion(hint.kind) || hint.kind == HintKind::fused_loss || (hint.kind == HintKind::fused_attention && hint.replacement.size() < hint.ops.size());
+  return is_fusion(hint.kind) || hint.kind == HintKind::fused_loss ||
+         (hint.kind == HintKind::fused_attention && hint.replacement.size() < hint.ops.size());
 }
 
 }  // namespace detail

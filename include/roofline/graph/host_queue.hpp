@@ -11,7 +11,8 @@ class HostQueue {
   /// What `count` runs in a row add to a step. One alone takes `whole`, of which `host` is its dispatch.
   Seconds add(Seconds whole, Seconds host, double count) {
     const Seconds kernel = whole - host;
-    const Seconds host_behind = std::min(count, 1.0) * host + std::max(count - 1, 0.0) * std::max(host - kernel, Seconds());
+    const Seconds host_behind =
+        std::min(count, 1.0) * host + std::max(count - 1, 0.0) * std::max(host - kernel, Seconds());
     const Seconds wait = std::max(host_behind - queued_, Seconds());
     queued_ += wait + count * (kernel - host);
     return wait + count * kernel;

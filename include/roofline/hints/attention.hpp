@@ -26,7 +26,8 @@ ROOFLINE_LAZY class AttentionFinder {
   /// may be as large, but does not come from the first product.
   [[nodiscard]] std::optional<UnfusedAttention> around(Id node) const {
     const Graph::Node& softmax = graph_.nodes[node];
-    if (!is_softmax(softmax.listed) || is_backward(softmax.listed.op) || softmax.pass == Graph::Pass::backward) return {};
+    if (!is_softmax(softmax.listed) || is_backward(softmax.listed.op) || softmax.pass == Graph::Pass::backward)
+      return {};
     const Graph::Shape shape = shape_of_scores(softmax);
     const double scores = elements_in(shape);
     const Id first = product_before(node, scores);

@@ -14,12 +14,14 @@ inline constexpr std::int64_t longest_row_on_chip = 32768;
 
 inline bool is_named(const Graph::Node& node, std::initializer_list<std::string_view> parts) {
   const std::string_view function = torch_function(node.listed.name);
-  return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) { return function.find(part) != std::string_view::npos; });
+  return std::any_of(parts.begin(), parts.end(),
+                     [&](std::string_view part) { return function.find(part) != std::string_view::npos; });
 }
 
 /// Any thread may write any part of its result, which is therefore whole only when the kernel ends.
 inline bool scatters(const Graph::Node& node) {
-  return is_named(node, {"scatter", "index_add", "index_put", "index_copy", "index_reduce", "embedding_dense_backward", "cum"});
+  return is_named(
+      node, {"scatter", "index_add", "index_put", "index_copy", "index_reduce", "embedding_dense_backward", "cum"});
 }
 
 /// An element of its result comes from other places of its input, which another SM may have worked out. A slice of
@@ -79,10 +81,12 @@ ROOFLINE_LAZY class StreamGroups {
   [[nodiscard]] bool is_compiled(const Graph::Node& node) const {
     const Op& op = node.listed.op;
     const auto stays_eager = [&](Id result) {
-      return is_in_place(graph_.tensors[result]) && edges_.writers[edges_.storages[result]] == no_id && node.pass != Graph::Pass::forward;
+      return is_in_place(graph_.tensors[result]) && edges_.writers[edges_.storages[result]] == no_id &&
+             node.pass != Graph::Pass::forward;
     };
-    const bool streams = is_row_wise(tensors_of(op).sort) || is_torch_stream(node.listed) || op.get_if<BatchNorm>() != nullptr ||
-                         op.get_if<Rope>() != nullptr || (op.get_if<Embedding>() != nullptr && !is_backward(op));
+    const bool streams = is_row_wise(tensors_of(op).sort) || is_torch_stream(node.listed) ||
+                         op.get_if<BatchNorm>() != nullptr || op.get_if<Rope>() != nullptr ||
+                         (op.get_if<Embedding>() != nullptr && !is_backward(op));
     return streams && node.stream == Graph::Stream::compute && node.pass != Graph::Pass::update &&
            !node.listed.conditions.epilogue && torch_function(node.listed.name).rfind("_foreach", 0) != 0 &&
            std::none_of(node.writes.begin(), node.writes.end(), stays_eager);

@@ -25,13 +25,14 @@ inline constexpr std::string_view compiled_prefix = "compiled ";
 inline bool is_torch_stream(const ListedOp& listed) {
   const auto* op = listed.op.get_if<Custom>();
   return op != nullptr && !op->matmul &&
- (!torch_function(listed.name).empty() || listed.name.rfind(compiled_prefix, 0) == 0);
+         (!torch_function(listed.name).empty() || listed.name.rfind(compiled_prefix, 0) == 0);
 }
 
 /// Also one that changes the dtype, as under autocast, or that is part of a compiled kernel.
 inline bool is_softmax(const ListedOp& listed) {
   const auto names = [&](const char* part) { return listed.name.find(part) != std::string::npos; };
-  return listed.op.get_if<Softmax>() != nullptr || (is_torch_stream(listed) && names("softmax") && !names("log_softmax"));
+  return listed.op.get_if<Softmax>() != nullptr ||
+         (is_torch_stream(listed) && names("softmax") && !names("log_softmax"));
 }
 
 struct Pattern {

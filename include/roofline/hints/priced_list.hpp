@@ -68,7 +68,8 @@ ROOFLINE_LAZY class PricedList : public Predictor<> {
       concerned.push_back(&ops[i]);
       const Prediction prediction = *predict(ops[i]);
       predicted.add(prediction, ops[i].count);
-      is_measured(ops[i]) ? before.add(ops[i].count * *ops[i].conditions.measured) : before.add(prediction, ops[i].count);
+      is_measured(ops[i]) ? before.add(ops[i].count * *ops[i].conditions.measured)
+                          : before.add(prediction, ops[i].count);
     }
     if (must_be_sure && !after->calibrated && after->high >= predicted.time) return {};
     follow_measurements(*this, hint.kind, concerned, hint.replacement);

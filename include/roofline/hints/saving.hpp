@@ -20,7 +20,8 @@ inline bool set_range(Hint& hint, const Cost& before, Seconds of_new_kernels, Se
     return Seconds(std::hypot(shared * saved.value(), of_new * of_new_kernels.value(), drift * unchanged.value()));
   };
   hint.saved_low = saved - joint(1 - before.low / before.time, new_kernel_spread - 1);
-  hint.saved_high = saved + joint(before.high / before.time - 1, 1 - 1 / new_kernel_spread);
+  const Seconds most = saved + joint(before.high / before.time - 1, 1 - 1 / new_kernel_spread);
+  hint.saved_high = std::clamp(most, saved, std::max(saved, hint.time_before));
   return hint.saved_low > Seconds();
 }
 

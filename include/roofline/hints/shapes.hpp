@@ -27,7 +27,9 @@ ROOFLINE_LAZY std::optional<Hint> pad_to_align(const PricedList<>& list, std::si
 
 /// One hint for all convolutions, as a tensor's layout passes from each op to the next.
 ROOFLINE_LAZY std::optional<Hint> put_channels_last(const PricedList<>& list) {
-  Hint hint{HintKind::change_layout, {}, "keep the tensors in channels-last layout",
+  Hint hint{HintKind::change_layout,
+            {},
+            "keep the tensors in channels-last layout",
             "the tensor cores need it, so each convolution now transposes its operands"};
   for (std::size_t i = 0; i < list.ops.size(); ++i) {
     const ListedOp& listed = list.ops[i];
@@ -41,7 +43,7 @@ ROOFLINE_LAZY std::optional<Hint> put_channels_last(const PricedList<>& list) {
   return list.priced(std::move(hint), clear_saving);
 }
 
-/// Finds the most rows, up to half as many again, that take hardly any longer.
+/// Finds the most rows, up to half as many again, that take at most a fifth longer.
 ROOFLINE_LAZY std::optional<Hint> fill_last_wave(const PricedList<>& list, std::size_t index) {
   constexpr std::int64_t tile = 128;
   const Gemm* gemm = list.ops[index].op.get_if<Gemm>();
@@ -55,13 +57,13 @@ ROOFLINE_LAZY std::optional<Hint> fill_last_wave(const PricedList<>& list, std::
   const std::int64_t step = tile * ceil_div(gemm->m, 32 * tile);
   for (Gemm next = *gemm; (next.m = (next.m / step + 1) * step) <= gemm->m * 3 / 2;) {
     trial.op = next;
-    if (const Result<Prediction> p = list.predict(trial); p && p->time <= 1.15 * time) grown = next;
+    if (const Result<Prediction> p = list.predict(trial); p && p->time <= 1.2 * time) grown = next;
   }
-  return list.priced(list.changing(index, HintKind::raise_batch, grown,
-                                   joined("fill the last wave: raise m from ", gemm->m, " to ", grown.m),
-                                   "its last wave of tiles leaves SMs idle, so more rows cost almost nothing",
-                                   real(grown.m) / real(gemm->m)),
-                     2 * clear_saving);
+  return list.priced(
+      list.changing(index, HintKind::raise_batch, grown,
+                    joined("fill the last wave: raise m from ", gemm->m, " to ", grown.m),
+                    "its last wave of tiles leaves SMs idle, so more rows cost little", real(grown.m) / real(gemm->m)),
+      2 * clear_saving);
 }
 
 /// A few rows or columns beyond a whole number of tiles can cost a wave of their own.

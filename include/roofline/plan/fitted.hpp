@@ -10,7 +10,7 @@ namespace detail {
 
 // clang-format off
 inline constexpr std::array<StackConstants, 7> framework_constants{{
-    {1.19, 1, 0.731, 20, 0.211, 0, 0.179, 0, 0, 0, 0.268},  // torch-fsdp
+    {1.19, 1, 0.746, 20, 0.211, 0, 0.175, 0, 0, 0, 0.268},  // torch-fsdp
     {1.15, 1.59, 0.604, 20, 0.172, 0, 0, 0, 0, 0, 0.256},  // megatron
     {1.43, 1, 1, 151, 0.2, 0.0265, 0, 1, 0, 0, 0.194},  // nanotron
     {1.16, 1.96, 1.23, 20, 0.2, 0.0112, 0, 0, 0, 0, 0.1},  // llm-foundry
@@ -19,7 +19,7 @@ inline constexpr std::array<StackConstants, 7> framework_constants{{
     {1, 1, 1, 20, 0.2, 0, 0, 0.117, 0, 0, 0.25},  // torchtune
 }};
 inline constexpr std::array<StackConstants, 4> engine_constants{{
-    {1, 1, 0.776, 20, 0.2, 0, 0, 0, 391, 36.8, 0.15},  // vllm
+    {1, 1, 0.772, 20, 0.2, 0, 0, 0, 391, 36.6, 0.15},  // vllm
     {1, 1, 0.665, 20, 0.2, 0, 0, 0, 491, 14.8, 0.103},  // sglang
     {1, 1, 0.893, 20, 0.2, 0, 0, 0, 472, 11.8, 0.177},  // tensorrt-llm
     {0.869, 1, 1, 20, 0.2, 0, 0, 0, 350, 0, 0.223},  // gpt-fast

@@ -88,7 +88,8 @@ ROOFLINE_LAZY class KernelWriter {
     const Graph::Tensor& given = graph.tensors[x];
     if (bits(*given.dtype) == bits(dtype)) return x;
     const bool has_own_kernel = *given.dtype == DType::fp32 && bits(dtype) == 16;
-    return strided(!has_own_kernel).stream("_to_copy", x, result == no_id ? matrix(given.shape.front(), given.shape.back(), dtype) : result);
+    return strided(!has_own_kernel)
+        .stream("_to_copy", x, result == no_id ? matrix(given.shape.front(), given.shape.back(), dtype) : result);
   }
 
  private:

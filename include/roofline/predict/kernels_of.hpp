@@ -39,7 +39,8 @@ inline bool is_unaligned(std::int64_t row_elements, DType dtype, std::uint64_t l
 }
 
 /// The loads for each element of such rows, or 0 if wide loads can take them. Beside those, NVIDIA's libraries have
-/// kernels that load 4 bytes and kernels that load one element. AMD's were timed to gain next to nothing from alignment.
+/// kernels that load 4 bytes and kernels that load one element. AMD's were timed to gain next to nothing from
+/// alignment.
 inline double misalignment(const Machine& m, std::int64_t row_elements, DType dtype) {
   if (!is_unaligned(row_elements, dtype) || m.architecture.line == ChipLine::cdna) return 0;
   return is_unaligned(row_elements, dtype, 32) ? 1 : std::min(bits(dtype) / 32.0, 1.0);

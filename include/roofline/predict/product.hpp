@@ -38,6 +38,7 @@ struct GemmConstants {
   ROOFLINE_CONSTANT(narrow_load_cycles, 0.28, 0.02, 2, "SM cycles for each load or store of such rows");
   ROOFLINE_CONSTANT(thin_result_cycles, 20, 1, 500, "SM cycles for each result of a thin product without tiles");
   ROOFLINE_CONSTANT(thin_dram_share, 0.7, 0.1, 1, "its share of the usual rate of DRAM");
+  ROOFLINE_CONSTANT(gemv_dram_share, 0.7, 0.1, 1, "the same for one row, which has a kernel of its own");
 };
 
 /// Any matrix product: a GEMM, one of its gradients, or a convolution as an implicit GEMM.
