@@ -37,7 +37,7 @@ class Expert {
               "pass is_causal=True to scaled_dot_product_attention in place of the mask",
               "the kernel then skips the masked half of the scores, and reads no mask"};
     for (Id node = 0; node < graph_.nodes.size(); ++node) {
-      const Attention* op = list_.ops[node].op.get_if<Attention>();
+      const auto* op = list_.ops[node].op.get_if<Attention>();
       if (op == nullptr || op->causal || op->q_len != op->kv_len || !name_of(node).starts_with("aten::scaled_dot"))
         continue;
       const TorchOp call{*recorded_.calls[node]};

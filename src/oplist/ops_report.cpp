@@ -96,6 +96,19 @@ ListContents with_wiring(ListContents contents, const Wiring& wiring) {
   return contents;
 }
 
+/// One device's totals are in the opening sentence already.
+Section totals_section(const Totals& totals) {
+  return at_length(totals.list.size() > 1 ? Length::any : Length::verbose, totals_by_device(totals.list));
+}
+
+/// Only a list whose rows name their inputs has a peak of memory, and its hints come from its graph.
+auto write_peak_and_find_hints(Recorder& writer, std::optional<ListGraph>& graph, HintFinder& finder,
+                               std::size_t rows) {
+  if (!graph || rows == 0 || !graph->has_edges()) return finder.finish();
+  writer.write(graph->peak_section());
+  return graph->hints();
+}
+
 /// Keeps no row, except in the recorder, as a point of its chart, or as a node of the list's graph.
 std::size_t write_placed(Recorder& writer, OpSource& source, const ReportOptions& options, Layout layout, Format format,
                          bool has_chart) {
@@ -132,11 +145,8 @@ std::size_t write_placed(Recorder& writer, OpSource& source, const ReportOptions
     }
   }
   writer.end(notes_on(rows, has_default_pipe, format, options.warn));
-  const Length of_totals = totals.list.size() > 1 ? Length::any : Length::verbose;
-  if (layout == Layout::list) writer.write(at_length(of_totals, totals_by_device(totals.list)));
-  const bool has_edges = graph && rows > 0 && graph->has_edges();
-  if (has_edges) writer.write(graph->peak_section());
-  auto hints = has_edges ? graph->hints() : finder.finish();
+  if (layout == Layout::list) writer.write(totals_section(totals));
+  auto hints = write_peak_and_find_hints(writer, graph, finder, rows);
   for (const Section& section : hint_sections(std::move(hints), chart, glance.fastest_device(totals.list)))
     writer.write(section);
   if (has_chart) name_chart(chart, fmt::format("{} ops", rows));
