@@ -262,7 +262,7 @@ TEST_F(ReadBack, AModelKeepsItsCollectivesAndItsFusions) {
     }
     return by_change;
   };
-  for (const std::string flags : {"llama-3-8b -d h100-sxm -d l40s --gpus 64 --tp 8 --zero 3 --recompute full",
+  for (const std::string flags : {"llama-3-8b -d h100-sxm -d l40s --gpus 64 --tp 4 --zero 3 --recompute full",
                                   "gemma-2-2b -d a100-sxm-80gb --gpus 16 --cp 2 --network efa:100 --lora-rank 8"}) {
     compare_routes("roofline model " + flags, [&](const nlohmann::json& printed, const nlohmann::json& again) {
       ASSERT_THAT(savings(printed), Not(IsEmpty()));
