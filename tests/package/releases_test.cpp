@@ -27,8 +27,8 @@ class Release : public Shell, public testing::WithParamInterface<const char*> {
   }
 
   /// A hint goes when its saving does, as padding on an MI300X has. A hint's keys are then looked for in the trace's.
-  [[nodiscard]] Json with_a_hint(Json report) const {
-    if (report.contains("hints") && report["hints"] == Json::array())
+  [[nodiscard]] Json with_a_hint(const Json& old, Json report) const {
+    if (old.contains("hints") && !old["hints"].empty() && report.at("hints").empty())
       report["hints"] = Json::parse(contents_of(folder / "trace.json")).at("hints");
     return report;
   }
@@ -42,8 +42,10 @@ TEST_P(Release, ItsCommandsStillRunAndGiveEveryKey) {
   for (const auto& file : std::filesystem::directory_iterator(stored(""))) {
     SCOPED_TRACE(file.path());
     const std::string now = contents_of(folder / file.path().filename());
-    if (file.path().extension() == ".json")
-      expect_kept(Json::parse(contents_of(file)), with_a_hint(Json::parse(now)), is_count);
+    if (file.path().extension() == ".json") {
+      const Json old = Json::parse(contents_of(file));
+      expect_kept(old, with_a_hint(old, Json::parse(now)), is_count);
+    }
     if (file.path().extension() == ".csv") expect_kept(parse_csv(contents_of(file)), parse_csv(now), is_count);
   }
 }
