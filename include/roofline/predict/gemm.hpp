@@ -33,7 +33,8 @@ inline void try_without_tiles(const Machine& m, const GemmConstants<>& c, const 
   const double results = p.batch * p.m * p.n;
   const double vector_us = results * c.thin_result_cycles / (m.sms * m.mhz) +
                            4 * 2 * results * p.k / Machine::per_us(vector_peak(m.device, DType::fp32));
-  const double dram_us = tiled.wait_us[Limiter::dram] / (std::min(p.m, p.n) > 1 ? c.thin_dram_share : c.gemv_dram_share);
+  const double dram_us =
+      tiled.wait_us[Limiter::dram] / (std::min(p.m, p.n) > 1 ? c.thin_dram_share : c.gemv_dram_share);
   const double l2_us = p.bytes / (m.l2_rate * c.l2_share);
   const double busy_us = crowding * well_overlapped(vector_us, dram_us, l2_us);
   if (busy_us >= tiled.busy_us) return;
