@@ -49,6 +49,8 @@ SectionSpec<Validation> counted_columns() {
   add({"bandwidth_share"}, [](const Comparison& c) { return number_or_null(c.bandwidth_share); });
   spec.add({"output_error"}, [](const Validation& v) { return number_or_null(v.output_error); });
   add({"verdict"}, [](const Comparison& c) { return text_or_null(to_string(c.verdict)); });
+  add({"work_verdict"}, [](const Comparison& c) { return text_or_null(to_string(c.work_verdict)); });
+  add({"near_roof"}, [](const Comparison& c) { return c.near_roof ? Value(*c.near_roof) : Value(nullptr); });
   add({"reason"}, [](const Comparison& c) { return c.reason; });
   add_telemetry<Validation>(
       spec, [](const Validation& v) -> const Telemetry& { return v.profile.telemetry; }, Shown::never);

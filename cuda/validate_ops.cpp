@@ -66,6 +66,7 @@ Validation run_row(Profiler& profiler, std::optional<Cublas>& cublas, const OpRo
     result.output_error = ready.output_error();
     if (result.output_error > 1) {
       result.comparison.verdict = Verdict::disagrees;
+      result.comparison.work_verdict = Verdict::disagrees;
       result.comparison.reason = "the kernel's output differs from the CPU's, so its time and counts prove nothing";
       result.row.conditions.measured.reset();
     }

@@ -32,12 +32,16 @@ add_library(roofline_analysis STATIC
   checkpoint/priced_step.cpp
   checkpoint/selection.cpp
   counters/arithmetic.cpp
+  counters/busiest_unit.cpp
   counters/capture_file.cpp
   counters/causes.cpp
   counters/clues.cpp
   counters/compare.cpp
   counters/counters_report.cpp
+  counters/kernel_state.cpp
+  counters/methods.cpp
   counters/tensor_metrics.cpp
+  counters/work_check.cpp
   devices/device_file.cpp
   devices/devices_report.cpp
   devices/driver_facts.cpp

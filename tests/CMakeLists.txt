@@ -20,6 +20,7 @@ function(roofline_add_tests target)
 endfunction()
 
 roofline_add_tests(roofline_tests
+  accuracy/published_counters_test.cpp
   accuracy/published_errors_test.cpp
   accuracy/shared_data_test.cpp
   c/c_test.cpp
@@ -66,6 +67,7 @@ roofline_add_tests(roofline_tests
   predict/laws_test.cpp
   predict/libraries_test.cpp
   predict/predict_test.cpp
+  predict/traffic_test.cpp
   table/report_test.cpp
   torch/torch_ops_test.cpp
   trace/timeline_test.cpp

@@ -53,15 +53,17 @@ struct Comparison {
   std::string reason{};
   Placement placement{};
   Prediction prediction{};
-  Counted counted{};                        ///< summed over the kernels
-  std::optional<Flops> flops{};             ///< counted, on all pipes
-  std::optional<Intensity> intensity{};     ///< counted FLOPs over counted DRAM bytes
-  std::optional<Bound> bound{};             ///< by those two, without tile padding
-  std::optional<double> bandwidth_share{};  ///< of a memory-bound op: its share of `measured_bandwidth`
+  Counted counted{};                             ///< summed over the kernels
+  std::optional<Flops> flops{};                  ///< counted, on all pipes
+  std::optional<Intensity> intensity{};          ///< counted FLOPs over counted DRAM bytes
+  std::optional<Bound> bound{};                  ///< by those two, without tile padding
+  std::optional<double> bandwidth_share{};       ///< of a memory-bound op: its share of `measured_bandwidth`
+  Verdict work_verdict = Verdict::inconclusive;  ///< on the FLOPs and the bytes alone, however fast the kernels were
+  std::optional<bool> near_roof{};               ///< the one that bounds the op
 };
 
 /// Judges whether the counters bear the model out; docs/counters.md gives the rules. With a
-/// `measured_bandwidth`, a memory-bound kernel that reaches under 85% of it is inconclusive.
+/// `measured_bandwidth`, a memory-bound kernel must reach 85% of it to be near its roof.
 Result<Comparison> compare(const Device& device, const Op& op, const std::vector<KernelCounters>& kernels,
                            Cache cache = Cache::cold, Bandwidth measured_bandwidth = {});
 

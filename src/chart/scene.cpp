@@ -47,6 +47,20 @@ void add_compute_roofs(std::vector<ComputeRoof>& roofs, const Chart& chart, std:
     roofs.push_back({position, fmt::format("{} {}", fmt::join(names, ", "), to_string(roof.first)), roof.second});
 }
 
+std::vector<RateLine> rate_lines(const Chart& chart, const std::vector<double>& shares) {
+  constexpr std::size_t most_lines = 4;
+  std::vector<RateLine> lines;
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    const ChartPoint& point = chart.points[i];
+    const Bytes bytes = point.work.bytes[Level::dram];
+    if (point.shows_rate && point.work.total_flops() == Flops() && bytes > Bytes() && point.measured > Seconds())
+      lines.push_back({i, in_gb_per_s(bytes / *point.measured) / 1000});
+  }
+  std::ranges::stable_sort(lines, std::greater(), [&](const RateLine& line) { return shares[line.point]; });
+  lines.resize(std::min(lines.size(), most_lines));
+  return lines;
+}
+
 void widen(Span& span, double value, double below = 1, double above = 1) {
   if (value > 0) span = {std::min(span.low, value / below), std::max(span.high, value * above)};
 }
@@ -91,6 +105,7 @@ Scene::Scene(const Chart& chart) : intensity{1e300, 0}, tflops{1e300, 0} {
   }
 
   const std::vector<double> shares = time_shares(chart);
+  rates = rate_lines(chart, shares);
   for (std::size_t i = 0; i < shares.size(); ++i) {
     const auto x = intensity_at(chart.points[i], Level::dram);
     const auto y = tflops_in(chart.points[i], shown_time(chart.points[i]));

@@ -27,6 +27,12 @@ struct Mark {
   double share;
 };
 
+/// A point of which only the rate of DRAM is known. It lies somewhere on a line below that roof.
+struct RateLine {
+  std::size_t point;
+  double tb_per_s;
+};
+
 struct Span {
   double low;
   double high;
@@ -41,7 +47,8 @@ struct Scene {
 
   std::vector<ComputeRoof> compute_roofs;  ///< the highest first
   std::vector<MemoryRoof> memory_roofs;
-  std::vector<Mark> marks;  ///< the largest share first
+  std::vector<Mark> marks;      ///< the largest share first
+  std::vector<RateLine> rates;  ///< of the few with the most time
   Span intensity{};
   Span tflops{};
 };

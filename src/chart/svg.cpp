@@ -30,6 +30,7 @@ class Drawing {
     draw_axes();
     draw_roofs();
     draw_marks();
+    draw_rates();
     label_memory_roofs();
     label_ridge_points();
     label_marks();
@@ -204,6 +205,23 @@ class Drawing {
     }
   }
 
+  /// A line ends where the device's arithmetic would. The legend names them, as several may lie close together.
+  void draw_rates() {
+    for (std::size_t i = 0; i < scene_.rates.size(); ++i) {
+      const RateLine& rate = scene_.rates[i];
+      const ChartPoint& point = chart_.points[rate.point];
+      const double top = scene_.top_tflops(point.device) > 0 ? scene_.top_tflops(point.device) : scene_.tflops.high;
+      const Spot from = spot(scene_.tflops.low / rate.tb_per_s, scene_.tflops.low);
+      const Spot to = spot(top / rate.tb_per_s, top);
+      plot_ += fmt::format("<g data-op=\"{}\">{}</g>\n", rate.point,
+                           line(from, to, Colour{i}.as("stroke") + R"( stroke-width="2.5" stroke-dasharray="10 3")"));
+      placer_.avoid_line(from, to);
+      unlabelled_.emplace_back(fmt::format("dashed: {} at {}; its FLOPs are not known", shortened(point.name, 160),
+                                           humanise(1000 * rate.tb_per_s, Unit::gb_per_s)),
+                               Colour{i}.as("fill"));
+    }
+  }
+
   void label_memory_roofs() {
     for (const MemoryRoof& roof : scene_.memory_roofs) {
       const auto [from, to] = ends_of(roof);
@@ -317,7 +335,7 @@ class Drawing {
               [&](Spot s) { return level_symbol(level, s, outline); });
     }
     for (const auto& [words, paint] : unlabelled_) entry(words, {}, paint);
-    const std::size_t hidden = chart_.points.size() - drawn_;
+    const std::size_t hidden = chart_.points.size() - drawn_ - scene_.rates.size();
     if (hidden > 0) entry(fmt::format("not drawn: {} without known FLOPs and bytes, or too brief", hidden));
     if (chart_.devices.empty()) entry("no roofs, as the device is not known");
     return at.y + 16;
@@ -333,7 +351,7 @@ class Drawing {
   bool has_pairs_ = false;
   bool has_levels_ = false;
   std::vector<std::pair<std::string, std::string>>
-      unlabelled_;  ///< roofs that the legend names instead, and their paint
+      unlabelled_;  ///< lines that the legend names instead, and their paint
 };
 
 }  // namespace

@@ -27,6 +27,26 @@ Number times(Number a, Number b) { return a && b ? Number(*a * *b) : Number(); }
 Number plus(Number a, Number b) { return a && b ? Number(*a + *b) : Number(); }
 Number either(Number a, Number b) { return a ? a : b; }
 
+constexpr int derived_factor(std::string_view op) { return op == "hfma" ? 4 : 2; }
+
+std::string derived_flops_metric(std::string_view op) {
+  return fmt::format("derived__smsp__sass_thread_inst_executed_op_{}_pred_on_x{}", op, derived_factor(op));
+}
+
+/// The metric behind a label of the roofline sections, such as "predicated_on_ffma_operations_per_cycle"; else empty.
+std::string roofline_metric(std::string_view label) {
+  if (label == "dram_bandwidth") return "dram__bytes.sum.per_second";
+  constexpr std::string_view start = "predicated_on_";
+  if (!label.starts_with(start)) return "";
+  label.remove_prefix(start.size());
+  std::string_view op = label.substr(0, label.find('_'));
+  const std::string_view rest = label.substr(op.size());
+  if (op.starts_with('h') && op.ends_with('2')) op.remove_suffix(1);  // these always work on pairs
+  if (rest == "_thread_instructions_executed_per_cycle")
+    return fmt::format("smsp__sass_thread_inst_executed_op_{}_pred_on.sum.per_cycle_elapsed", op);
+  return rest == "_operations_per_cycle" && op.size() == 4 ? derived_flops_metric(op) : "";
+}
+
 /// Looks up totals, whether the capture has them whole or as rates.
 class CounterTotals {
  public:
@@ -54,8 +74,11 @@ class CounterTotals {
     return either(of("sm__" + counter), of("smsp__" + counter));
   }
 
+  /// The roofline sections give some as FLOPs for each cycle.
   [[nodiscard]] Number instructions(std::string_view op) const {
-    return of_sms(fmt::format("sass_thread_inst_executed_op_{}_pred_on", op));
+    const Number flops = times(first_of(metrics_, {derived_flops_metric(op)}), cycles_);
+    return either(of_sms(fmt::format("sass_thread_inst_executed_op_{}_pred_on", op)),
+                  times(flops, 1.0 / derived_factor(op)));
   }
 
   /// add + mul + 2 fma. Without the multiply-adds, most of the sum could be missing.
@@ -75,6 +98,11 @@ class CounterTotals {
       if (bytes) return bytes;
     }
     return times(first_of(metrics_, {"Memory Throughput"}), seconds_);
+  }
+
+  [[nodiscard]] Number dram_writes() const {
+    return either(either(of("dram__bytes_write"), of("dram__bytes_op_write")),
+                  times(either(of("dram__sectors_write"), of("dram__sectors_op_write")), sector_bytes));
   }
 
   [[nodiscard]] Number cache_bytes(const std::string& unit) const {
@@ -128,6 +156,7 @@ std::string used_metric(std::string_view written) {
   for (const char* label : {"Duration", "Elapsed Cycles", "SM Frequency", "Memory Throughput"}) {
     if (name.size() == std::string_view(label).size() && name == canonical(label)) return label;
   }
+  if (std::string metric = roofline_metric(name); !metric.empty()) return metric;
   const bool is_used = mentions(name, {"__cycles_elapsed.", "gpu__time_duration.", "dram__bytes", "dram__sectors",
                                        "__t_bytes.", "__t_sectors.", "__sass_thread_inst_executed_op_",
                                        "__ops_path_tensor_", "__inst_executed_pipe_tensor.", "sm__throughput.avg."});
@@ -140,6 +169,10 @@ std::optional<Flops> total_flops(const Counted& counts) {
     if (const auto& part = counts.vector_flops[dtype]) sum = sum.value_or(Flops()) + *part;
   }
   return sum;
+}
+
+std::optional<Bytes> counted_dram_writes(const Metrics& metrics) {
+  return as<Bytes>(CounterTotals(metrics).dram_writes());
 }
 
 Work counted_work(const Device& device, const Metrics& metrics) {
@@ -165,31 +198,34 @@ CountedPlacement place_counted(const Device& device, const Metrics& metrics) {
   const auto vector_time = [&](DType dtype) {
     return time_at(c.vector_flops[dtype].value_or(Flops()), vector_peak(device, dtype));
   };
-  Per<Limiter, Seconds> time;
+  CountedPlacement placement;
+  Per<Limiter, Seconds>& time = placement.time;
   time[Limiter::vector] = std::max(vector_time(DType::fp64), vector_time(DType::fp32) + vector_time(DType::fp16));
   for (const TensorCount& count : CounterTotals(metrics).tensor_counts()) {
     time[Limiter::tensor] += time_at(Flops(count.ops), tensor_roof(device, count.path));
   }
-  for (const auto& [level, limiter] :
-       {std::pair{Level::l1, Limiter::l1}, {Level::l2, Limiter::l2}, {Level::dram, Limiter::dram}}) {
-    time[limiter] = time_at(c.bytes[level].value_or(Bytes()), bandwidth(device, level));
-  }
+  for (const Level level : all<Level>())
+    time[limiter_of(level)] = time_at(c.bytes[level].value_or(Bytes()), bandwidth(device, level));
 
-  CountedPlacement placement;
   for (const Limiter limiter : all<Limiter>()) {
     if (time[limiter] > time[placement.limiter]) placement.limiter = limiter;
   }
   placement.floor = time[placement.limiter];
   const Seconds compute = std::max(time[Limiter::tensor], time[Limiter::vector]);
-  const Seconds most_compute = most_compute_time(device, metrics, c, compute);
   placement.compute_time = compute;
-  placement.has_main_flops = most_compute <= 1.1 * compute;
-  if (!c.bytes[Level::dram]) return placement;
+  placement.most_compute_time = most_compute_time(device, metrics, c, compute);
+  placement.has_main_flops = is_most_of(compute, placement.most_compute_time);
+  const bool is_at_roof = c.time > Seconds() && placement.floor >= at_roof * *c.time;
+  if (!c.bytes[Level::dram] && !is_at_roof) return placement;
   if (compute > Seconds() && compute == placement.floor) {
     placement.bound = Bound::compute;
-  } else if (most_compute <= placement.floor) {
+  } else if (is_at_roof || placement.most_compute_time <= placement.floor) {
     placement.bound = placement.floor > Seconds() ? Bound::memory : Bound::none;
   }
+  const bool has_tensor_work =
+      find_clue(metrics, Clue::tensor_instructions) > 0 || find_clue(metrics, Clue::tensor_busy) >= 1;
+  placement.has_likely_flops =
+      compute > Seconds() && !has_tensor_work && (is_at_roof || placement.bound == Bound::compute);
   return placement;
 }
 

@@ -11,14 +11,26 @@ namespace detail {
 /// thousands of others.
 std::string used_metric(std::string_view written);
 
+/// From this share of a roof on, a kernel has little left to win there, and no other unit can be much busier.
+constexpr double at_roof = 0.8;
+
+/// Whether the arithmetic that was not counted is small beside the counted.
+constexpr bool is_most_of(Seconds counted, Seconds at_most) { return at_most <= 1.1 * counted; }
+
 /// The counted work under a device's roofs.
 struct CountedPlacement {
   std::optional<Bound> bound{};  ///< absent where an uncounted pipe or level could change it
   Limiter limiter = Limiter::none;
   Seconds floor{};
+  Per<Limiter, Seconds> time{};  ///< at each roof
   Seconds compute_time{};
-  bool has_main_flops = false;  ///< the uncounted arithmetic is small beside the counted
+  Seconds most_compute_time{};  ///< with all that may have gone uncounted
+  bool has_main_flops = false;
+  /// Its counts set its bound and it shows no sign of tensor work, so its vector FLOPs will do for an intensity.
+  bool has_likely_flops = false;
 };
+
+std::optional<Bytes> counted_dram_writes(const Metrics& metrics);
 
 /// Of the pipes that were counted; absent if none was.
 std::optional<Flops> total_flops(const Counted& counts);

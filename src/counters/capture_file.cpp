@@ -54,6 +54,12 @@ bool is_transposed_header(const std::vector<std::string>& cells) {
          std::all_of(cells.begin() + 1, cells.end(), is_id);
 }
 
+/// The export of --print-summary per-kernel has no IDs, and the average of each kernel's launches.
+bool is_summary_header(const std::vector<std::string>& cells) {
+  return !has_column(cells, "ID") && has_column(cells, "Kernel Name") && has_column(cells, "Metric Name") &&
+         has_column(cells, "Average");
+}
+
 /// "(4, 12, 54)" or "4, 12, 54" as one number. Anything else comes back as it is.
 std::string product_of_dimensions(std::string_view text) {
   const std::vector<std::string_view> parts = split(text.substr(text.starts_with('(') ? 1 : 0), ',');
@@ -71,7 +77,8 @@ class CaptureFile {
         csv_(lines_,
              {.is_header =
                   [](const auto& cells) {
-                    return (has_column(cells, "ID") && has_column(cells, "Kernel Name")) || is_transposed_header(cells);
+                    return (has_column(cells, "ID") && has_column(cells, "Kernel Name")) ||
+                           is_transposed_header(cells) || is_summary_header(cells);
                   },
               .wanted = R"("ID" and "Kernel Name", as ncu --csv writes it,)",
               .is_log = [this](std::string_view line) { return is_log(line); }},
@@ -79,7 +86,8 @@ class CaptureFile {
 
   void read(const TakeKernel& take) {
     const auto is_transposed = [&] { return is_transposed_header(csv_.header().cells); };
-    id_is_first_ = column_of(csv_.header().cells, "ID") == 0 && !is_transposed();
+    const std::vector<std::string>& headings = csv_.header().cells;
+    id_is_first_ = (column_of(headings, "ID") == 0 || column_of(headings, "Process ID") == 0) && !is_transposed();
     for (CsvRecord record; csv_.next(record);)
       with_context(lines_.where(record.line),
                    [&] { is_transposed() ? read_metric_line(record) : read_record(record); });
@@ -147,21 +155,27 @@ class CaptureFile {
       return;
     }
     const bool is_advice = is_long && cell("Metric Name").empty() && !cell("Kernel Name").empty();
-    const std::size_t needed = is_long ? column_of(header.cells, "Metric Value") + 1 : header.cells.size();
+    const bool is_summary = is_summary_header(header.cells);
+    const std::string_view values = is_summary ? "Average" : "Metric Value";
+    const std::size_t needed = is_long ? column_of(header.cells, values) + 1 : header.cells.size();
     if (record.cells.size() < needed && !is_advice) {
       refuse("the row ends after {} of {} cells; is the file cut off?", record.cells.size(), header.cells.size());
     }
 
     const std::size_t known = kernels_.size();
-    const std::size_t kernel =
-        kernel_index(with_context("ID", [&] { return NumberReader().integer(cell("ID")); }), cell("Kernel Name"));
+    const std::int64_t id = is_summary ? summary_id({cell("Process ID"), cell("Device"), cell("Kernel Name"),
+                                                     cell("Block Size"), cell("Grid Size")})
+                                       : with_context("ID", [&] { return NumberReader().integer(cell("ID")); });
+    const std::size_t kernel = kernel_index(id, cell("Kernel Name"));
     note_once(capture_.compute_capability, cell("CC"));
     if (cell("Device").find_first_not_of("0123456789") != std::string_view::npos)
       note_once(capture_.device_name, cell("Device"));
-    if (is_long && kernel == known) add(kernel, "Grid Size", "", cell("Grid Size"), record.line);
+    for (const char* fact : {"Grid Size", "Invocations"}) {
+      if (is_long && kernel == known) add(kernel, fact, "", cell(fact), record.line);
+    }
     for (const auto& [clue, count] : clues_in_advice(cell("Rule Description")))
       add(kernel, names_of(clue).front(), "", count, record.line);
-    if (is_long) return add(kernel, cell("Metric Name"), cell("Metric Unit"), cell("Metric Value"), record.line);
+    if (is_long) return add(kernel, cell("Metric Name"), cell("Metric Unit"), cell(values), record.line);
     if (units_.line < header.line) refuse("the row of units below the header is missing");
     for (std::size_t i = 0; i < record.cells.size(); ++i) {
       if (header.cells[i] != "CC")
@@ -194,6 +208,12 @@ class CaptureFile {
     }
   }
 
+  /// Numbers a summary's kernels as they first appear. Each shape of a launch has its own rows.
+  std::int64_t summary_id(std::initializer_list<std::string_view> identity) {
+    return summary_ids_.try_emplace(fmt::format("{}", fmt::join(identity, "\n")), std::ssize(summary_ids_))
+        .first->second;
+  }
+
   /// Runs that were joined into one file list the same kernel again, with other metrics.
   std::size_t kernel_index(std::int64_t id, std::string_view name) {
     const auto [entry, is_new] = indices_.try_emplace({id, texts_.id_of(name)}, kernels_.size());
@@ -214,6 +234,7 @@ class CaptureFile {
     std::string name = used_metric(metric);
     if (name == "Memory Throughput" && unit == "%")
       name = names_of(Clue::memory_busy).front();  // the label serves twice
+    if (name == "dram__bytes.sum.per_second" && unit == "%") return;
     if (name.empty()) name = clue_named(metric);
     if (name.empty() && canonical(metric) == "device__attribute_display_name")
       return note_once(capture_.device_name, value);
@@ -224,7 +245,7 @@ class CaptureFile {
       marks_.observe(value, false);
     const std::string word = canonical(value);
     if (name.empty() || word.empty() || word == "n/a" || word == "nan" || word == "_nan" || word == "no_data") return;
-    has_metrics_ = has_metrics_ || name != "Grid Size";
+    has_metrics_ = has_metrics_ || (name != "Grid Size" && name != "Invocations");
     readings_.push_back({static_cast<std::uint32_t>(kernel), texts_.id_of(name), texts_.id_of(unit),
                          static_cast<std::uint32_t>(line), values_.size()});
     values_.append(value).push_back('\0');
@@ -246,6 +267,7 @@ class CaptureFile {
   std::deque<Reading> readings_;
   std::vector<std::pair<std::int64_t, TextPool::Id>> kernels_;  ///< ID and name
   std::map<std::pair<std::int64_t, TextPool::Id>, std::size_t> indices_;
+  std::map<std::string, std::int64_t> summary_ids_;
   Capture capture_;  ///< without its kernels
 };
 

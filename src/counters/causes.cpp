@@ -15,32 +15,29 @@ class CauseFinder {
  public:
   CauseFinder(const Metrics& metrics, const Counted& counts, const CountedPlacement& placement,
               const std::optional<Device>& device, std::string_view compute_capability)
-      : metrics_(metrics), counts_(counts), device_(device), capability_(compute_capability) {
-    const bool is_placed = counts.time > Seconds() && device;
-    const double of_roof = is_placed ? placement.floor / *counts.time : 0;
-    const Figure memory = std::max({share(memory_busy), share(dram_busy), share(l1_busy), share(l2_busy)});
-    const bool has_memory = share(memory_busy) || share(dram_busy) || (is_placed && counts.bytes[Level::dram]);
-    // The profiler's shares are of the clock that the kernel had, and our roofs are of the rated one.
-    const Figure slowdown =
-        device && placement.limiter != Limiter::dram ? over(device->boost_clock.value(), clue(clock)) : Figure();
-    busiest_ = std::max(std::max(share(sm_busy), memory).value_or(0), of_roof * slowdown.value_or(1));
-    if (has_memory && (share(sm_busy) || (is_placed && placement.bound))) found_.busiest = busiest_;
-    dram_share_ = share(dram_busy).value_or(placement.limiter == Limiter::dram ? of_roof : 0);
-  }
+      : metrics_(metrics),
+        counts_(counts),
+        device_(device),
+        capability_(compute_capability),
+        found_{unit_use(metrics, counts, placement, device), {}, {}},
+        busiest_(found_.use.most()),
+        knows_arithmetic_(device && counts.time && (placement.has_main_flops || placement.has_likely_flops)) {}
 
   KernelDiagnosis find() && {
     find_uncoalesced_access();
     find_bank_conflicts();
     find_spills();
+    find_little_reuse();
+    find_other_instructions();
     find_unused_tensor_cores();
     find_lowered_clock();
-    if (busiest_ < near_roof) {
+    if (busiest_ < at_roof) {
       if (!find_too_few_blocks()) find_low_occupancy();
       find_divergence();
       find_cache_misses();
     }
     if (found_.is_latency_bound()) explain_latency();
-    std::ranges::stable_sort(found_.causes, std::greater(), &KernelCause::weight);
+    std::ranges::stable_sort(found_.causes, std::greater(), &KernelCause::gain);
     return std::move(found_);
   }
 
@@ -48,8 +45,6 @@ class CauseFinder {
   using enum Clue;
   using Figure = std::optional<double>;
 
-  /// From here on, more warps or better hit rates have little left to win.
-  static constexpr double near_roof = 0.8;
   static constexpr double least_waste = 0.2;
 
   [[nodiscard]] Figure clue(Clue which) const { return find_clue(metrics_, which); }
@@ -57,8 +52,25 @@ class CauseFinder {
   static Figure over(Figure part, Figure whole) { return part && whole > 0 ? Figure(*part / *whole) : Figure(); }
   static std::string percent(double fraction) { return fmt::format("{:.0f}%", 100 * fraction); }
 
-  void add(std::string_view name, double weight, std::string evidence, std::string remedy) {
-    found_.causes.push_back({name, std::move(evidence), std::move(remedy), weight});
+  void add(std::string_view name, double gain, std::string evidence, std::string remedy) {
+    found_.causes.push_back({name, std::move(evidence), std::move(remedy), gain});
+  }
+
+  /// How far these units set the kernel's time: 1 if one of them is the busiest. Waste in a unit with time to spare
+  /// costs little.
+  [[nodiscard]] double importance(std::initializer_list<BusyUnit> units) const {
+    double most = 0;
+    for (const BusyUnit unit : units) most = std::max(most, found_.use.share[unit]);
+    constexpr double where_unknown = 0.5;
+    return most > 0 ? most / busiest_ : where_unknown;
+  }
+
+  [[nodiscard]] double arithmetic_share() const {
+    return std::max(found_.use.share[BusyUnit::vector], found_.use.share[BusyUnit::tensor]);
+  }
+
+  [[nodiscard]] double importance_of_memory() const {
+    return importance({BusyUnit::load_store, BusyUnit::l2, BusyUnit::dram, BusyUnit::memory});
   }
 
   [[nodiscard]] Figure excess_sector_share() const {
@@ -74,7 +86,8 @@ class CauseFinder {
   void find_uncoalesced_access() {
     const double excess = excess_sector_share().value_or(0);
     if (excess < least_waste) return;
-    add("uncoalesced access", excess, percent(excess) + " of the sectors that it moves are excess",
+    add("uncoalesced access", excess * importance_of_memory(),
+        percent(excess) + " of the sectors that it moves are excess",
         "Let neighbouring threads touch neighbouring addresses, or stage the data in shared memory");
   }
 
@@ -82,9 +95,40 @@ class CauseFinder {
     const Figure exact = over(clue(excess_wavefronts), clue(wavefronts));
     const double excess = (exact ? exact : over(clue(bank_conflicts), clue(all_wavefronts))).value_or(0);
     if (excess < least_waste) return;
-    add("bank conflicts", excess * share(l1_busy).value_or(0.5),
+    add("bank conflicts", excess * importance({BusyUnit::load_store}),
         percent(excess) + " of its passes over shared memory are repeats",
         "Pad or swizzle the shared arrays, so that a warp's threads use different banks");
+  }
+
+  /// A cache that is far busier than DRAM and the arithmetic serves the same data again and again. Sectors that are
+  /// wasted or spilled explain that better.
+  void find_little_reuse() {
+    const UnitUse& use = found_.use;
+    const bool is_l1 = use.busiest == BusyUnit::load_store;
+    if ((!is_l1 && use.busiest != BusyUnit::l2) || !use.is_whole || found_.is_latency_bound()) return;
+    const double dram = use.share[BusyUnit::dram];
+    if (3 * dram > busiest_ || 2 * arithmetic_share() > busiest_) return;
+    double gain = 1 - std::max(dram, arithmetic_share()) / busiest_;
+    for (const KernelCause& cause : found_.causes) gain *= 1 - cause.gain;
+    add("little reuse", gain,
+        fmt::format("it keeps {} {} busy{}", to_string(use.busiest), percent(busiest_),
+                    dram > 0 ? ", and DRAM only " + percent(dram) : ""),
+        is_l1 ? "Do more arithmetic for each load: keep a tile of results in each thread's registers, and load 16 "
+                "bytes at a time"
+              : "Keep what a block reads again in shared memory, with larger tiles");
+  }
+
+  /// The SMs lead, though the arithmetic that was counted leaves them mostly idle.
+  void find_other_instructions() {
+    const UnitUse& use = found_.use;
+    const double arithmetic = arithmetic_share();
+    const double gain = 1 - std::max(arithmetic, use.share[BusyUnit::dram]) / busiest_;
+    if (use.busiest != BusyUnit::sm || busiest_ < 0.6 || !knows_arithmetic_ || 2 * arithmetic > busiest_ ||
+        gain < least_waste)
+      return;
+    add("other instructions", gain,
+        fmt::format("it keeps the SMs {} busy, and their arithmetic only {}", percent(busiest_), percent(arithmetic)),
+        "Spend fewer instructions on indices, conversions and special functions, and do more work in each thread");
   }
 
   void find_spills() {
@@ -92,7 +136,8 @@ class CauseFinder {
     const Figure of_all = over(local, local + clue(load_sectors).value_or(0) + clue(store_sectors).value_or(0));
     const char* remedy = "Allow more registers or keep fewer values alive, and index local arrays only with constants";
     if (of_all >= 0.05 && clue(load_sectors)) {
-      add("spills", *of_all, percent(*of_all) + " of its sectors go to or from local memory", remedy);
+      add("spills", *of_all * importance_of_memory(), percent(*of_all) + " of its sectors go to or from local memory",
+          remedy);
     } else if (clue(spill_requests) > 0) {
       add("spills", 0.1, fmt::format("{:.0f} requests spill registers to local memory", *clue(spill_requests)), remedy);
     }
@@ -109,7 +154,8 @@ class CauseFinder {
                                : clue(tensor_instructions) && 512 * *clue(tensor_instructions) < 0.25 * vector.value();
     const bool has_them = device_ ? tensor_cores(*device_) > 0 : !capability_.starts_with("6.");
     if (!has_them || !is_unused || dram == Bytes() || (vector / dram).value() < 10) return;
-    add("unused tensor cores", 0.6,
+    const double arithmetic = found_.use.share[BusyUnit::vector];
+    add("unused tensor cores", arithmetic > 0 ? arithmetic : 0.5,
         fmt::format("it does {} FLOP/B on the vector units", humanise((vector / dram).value(), Unit::real)),
         "If this is a matrix product, run it on the tensor cores, in tf32 or 16 bits");
   }
@@ -128,12 +174,14 @@ class CauseFinder {
   }
 
   void find_lowered_clock() {
-    const Figure mhz = over(clue(clock), 1e6);
-    const Figure ratio = mhz ? over(mhz, boost_mhz()) : Figure();
+    const double mhz = clue(clock).value_or(0) / 1e6;
+    const double rated_mhz = mhz > 0 ? boost_mhz().value_or(0) : 0;
     // The clock of a kernel of a few microseconds is not measured well.
-    if (!ratio || *ratio > 0.85 || dram_share_ >= near_roof || (counts_.time && *counts_.time < us(20))) return;
-    add("lowered clock", (1 - *ratio) * std::max(share(sm_busy).value_or(0), 0.5 * (1 - dram_share_)),
-        fmt::format("the SMs ran at {:.0f} MHz, of {:.0f}", *mhz, *mhz / *ratio),
+    const bool is_too_brief = counts_.time && *counts_.time < us(20);
+    if (mhz >= 0.85 * rated_mhz || found_.use.share[BusyUnit::dram] >= at_roof || is_too_brief) return;
+    found_.lowered_mhz = mhz;
+    // Nsight Compute lowers it unless told not to. That changes the measurement, and wins the program nothing.
+    add("lowered clock", 0, fmt::format("the SMs ran at {:.0f} MHz, of {:.0f}", mhz, rated_mhz),
         "Profile with --clock-control none. If it stays low, `roofline monitor` says what throttles it");
   }
 
@@ -192,7 +240,7 @@ class CauseFinder {
   void find_divergence() {
     const double active = clue(threads_per_instruction).value_or(0);
     if (active == 0 || active > 32 * (1 - least_waste)) return;
-    add("divergence", (1 - active / 32) * std::max(share(sm_busy).value_or(0), 0.5),
+    add("divergence", (1 - active / 32) * importance({BusyUnit::sm}),
         fmt::format("{:.1f} of a warp's 32 threads are active on average", active),
         "Let the threads of a warp take the same branches, and use blocks of whole warps");
   }
@@ -208,7 +256,9 @@ class CauseFinder {
 
   void explain_latency() {
     const bool is_brief = counts_.time && *counts_.time < us(10);
-    add("latency", 0, "its busiest unit is at " + percent(busiest_) + " of its peak",
+    // Any cause that could be the main one explains it, and so comes first.
+    add("latency", std::nextafter(KernelCause::main_gain, 0),
+        fmt::format("it keeps no unit busier than {}, at {}", to_string(found_.use.busiest), percent(busiest_)),
         is_brief ? "It is too short to fill the GPU, so fuse it with its neighbours"
                  : "Keep more independent loads and instructions in flight in each warp");
   }
@@ -217,9 +267,9 @@ class CauseFinder {
   const Counted& counts_;
   const std::optional<Device>& device_;
   std::string_view capability_;
-  double busiest_ = 0;
-  double dram_share_ = 0;
   KernelDiagnosis found_;
+  double busiest_;
+  bool knows_arithmetic_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "counters/arithmetic.hpp"
+#include "counters/busiest_unit.hpp"
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
@@ -9,15 +9,22 @@ struct KernelCause {
   std::string_view name;
   std::string evidence;
   std::string remedy;
-  double weight;  ///< a rough share of the time, which only ranks the causes
+  double gain;  ///< a rough share of the time that mending it would win, which only ranks the causes
+
+  /// With less to win, a cause is never called the main one.
+  static constexpr double main_gain = 0.15;
 };
 
 /// Why a kernel is slow. docs/counters.md gives the rules.
 struct KernelDiagnosis {
-  std::optional<double> busiest;  ///< the share of its peak, if both arithmetic and memory were seen
+  UnitUse use;
   std::vector<KernelCause> causes;
+  std::optional<double> lowered_mhz;  ///< the SMs' clock, if it is among the causes
 
-  [[nodiscard]] bool is_latency_bound() const { return busiest && *busiest < 0.4; }
+  [[nodiscard]] bool is_latency_bound() const { return use.is_whole && use.most() < 0.4; }
+  [[nodiscard]] const KernelCause* main_cause() const {
+    return !causes.empty() && causes.front().gain >= KernelCause::main_gain ? causes.data() : nullptr;
+  }
 };
 
 KernelDiagnosis diagnose_kernel(const Metrics& metrics, const Counted& counts, const CountedPlacement& placement,

@@ -52,7 +52,8 @@ const std::map<Clue, std::vector<std::string_view>>& clue_table() {
       {all_wavefronts, {"l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"}},
       {bank_conflicts, {"l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum"}},
       {tensor_instructions, {"sm__inst_executed_pipe_tensor.sum", "smsp__inst_executed_pipe_tensor.sum"}},
-      {tensor_busy, {"sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_active"}}};
+      {tensor_busy, {"sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_active"}},
+      {launches, {"Invocations"}}};
   return table;
 }
 

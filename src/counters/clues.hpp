@@ -45,6 +45,7 @@ enum class Clue {
   bank_conflicts,
   tensor_instructions,
   tensor_busy,
+  launches,
 };
 
 /// The raw name comes first.

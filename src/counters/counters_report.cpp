@@ -11,7 +11,10 @@
 #include "counters/arithmetic.hpp"
 #include "counters/capture_file.hpp"
 #include "counters/causes.hpp"
+#include "counters/clues.hpp"
+#include "counters/compare.hpp"
 #include "counters/counters_report.hpp"
+#include "counters/kernel_state.hpp"
 #include "table/grid.hpp"
 #include "table/section_spec.hpp"
 
@@ -33,6 +36,15 @@ struct CountedKernel {
 
   /// A tensor kernel's vector work alone would give a misleading intensity.
   [[nodiscard]] bool has_its_main_flops() const { return flops() && (counts.tensor_flops || placement.has_main_flops); }
+  [[nodiscard]] bool has_intensity() const { return has_its_main_flops() || placement.has_likely_flops; }
+
+  /// Without a bound, the highest of the counted roofs is worth giving, unless the profiler has seen a busier unit.
+  [[nodiscard]] bool has_roof() const {
+    return placement.bound || (placement.floor > Seconds() && !diagnosis.use.is_whole);
+  }
+
+  /// A summary gives the average of several.
+  [[nodiscard]] double launches() const { return find_clue(kernel.metrics, Clue::launches).value_or(1); }
 };
 
 template <class Quantity>
@@ -45,6 +57,9 @@ void add_counts(SectionSpec<CountedKernel>& spec) {
   spec.add({"name"}, [](const CountedKernel& k) { return k.kernel.name; });
   spec.add({"", "kernel", Unit::plain, Shown::always},
            [](const CountedKernel& k) { return text_or_null(Text<40>(k.kernel.name)); });
+  spec.add({"count"}, [](const CountedKernel& k) { return k.launches(); });
+  spec.add({"", "count", Unit::plain, Shown::always},
+           [](const CountedKernel& k) { return k.launches() == 1 ? Value() : Value(k.launches()); });
   spec.add({"time_us", "time", Unit::us, Shown::always}, [](const CountedKernel& k) {
     return k.counts.time ? Value(std::round(in_us(*k.counts.time) * 1e6) / 1e6) : Value(nullptr);
   });
@@ -67,7 +82,7 @@ void add_counts(SectionSpec<CountedKernel>& spec) {
     spec.add({name + "_intensity", "FLOP/B", Unit::real, is_dram ? Shown::always : Shown::never},
              [level](const CountedKernel& k) {
                const Bytes bytes = k.counts.bytes[level].value_or(Bytes());
-               return k.has_its_main_flops() && bytes > Bytes() ? Value((*k.flops() / bytes).value()) : Value(nullptr);
+               return k.has_intensity() && bytes > Bytes() ? Value((*k.flops() / bytes).value()) : Value(nullptr);
              });
   }
 }
@@ -75,7 +90,7 @@ void add_counts(SectionSpec<CountedKernel>& spec) {
 void add_counted_placement(SectionSpec<CountedKernel>& spec, const std::optional<Device>& device) {
   const auto add = [&](Column column, auto figure) {
     spec.add(std::move(column),
-             [figure](const CountedKernel& k) { return k.placement.bound ? Value(figure(k)) : Value(nullptr); });
+             [figure](const CountedKernel& k) { return k.has_roof() ? Value(figure(k)) : Value(nullptr); });
   };
   spec.add({"device"}, [&device](const CountedKernel&) { return text_or_null(device ? device->id.view() : ""); });
   spec.add({"", "bound", Unit::plain, Shown::always}, [](const CountedKernel& k) {
@@ -83,7 +98,8 @@ void add_counted_placement(SectionSpec<CountedKernel>& spec, const std::optional
                         : k.placement.bound            ? to_string(*k.placement.bound)
                                                        : "");
   });
-  add({"bound"}, [](const CountedKernel& k) { return text_or_null(to_string(*k.placement.bound)); });
+  spec.add({"bound"},
+           [](const CountedKernel& k) { return text_or_null(k.placement.bound ? to_string(*k.placement.bound) : ""); });
   add({"roof", "roof", Unit::plain, Shown::always},
       [](const CountedKernel& k) { return text_or_null(to_string(k.placement.limiter)); });
   add({"floor_us"}, [](const CountedKernel& k) { return in_us(k.placement.floor); });
@@ -94,7 +110,7 @@ void add_counted_placement(SectionSpec<CountedKernel>& spec, const std::optional
 
 void add_causes(SectionSpec<CountedKernel>& spec) {
   spec.add({"latency_bound"}, [](const CountedKernel& k) {
-    return k.diagnosis.busiest ? Value(k.diagnosis.is_latency_bound()) : Value(nullptr);
+    return k.diagnosis.use.is_whole ? Value(k.diagnosis.is_latency_bound()) : Value(nullptr);
   });
   spec.add({"causes"}, [](const CountedKernel& k) {
     auto list = nlohmann::ordered_json::array();
@@ -112,17 +128,6 @@ struct LongKernel {
   std::string state;
   std::vector<KernelCause> causes;
 };
-
-std::string state_of(const CountedKernel& k) {
-  if (k.diagnosis.is_latency_bound()) return "is latency-bound, far below every roof";
-  if (k.placement.bound && k.counts.time > Seconds()) {
-    return fmt::format("is {}-bound, at {} of its roof", to_string(*k.placement.bound),
-                       humanise(k.placement.floor / *k.counts.time, Unit::share));
-  }
-  return k.diagnosis.busiest
-             ? fmt::format("keeps its busiest unit at {} of its peak", humanise(*k.diagnosis.busiest, Unit::share))
-             : "cannot be placed from what the capture has";
-}
 
 Section causes_section(const std::vector<LongKernel>& kernels) {
   Section section{.columns = {{"", "id", Unit::plain, Shown::always},
@@ -143,6 +148,9 @@ Section causes_section(const std::vector<LongKernel>& kernels) {
 Section comparison_section(const Comparison& c) {
   SectionSpec<Comparison> spec({.layout = Layout::summary});
   spec.add({"verdict"}, [](const Comparison& each) { return text_or_null(to_string(each.verdict)); });
+  spec.add({"work_verdict"}, [](const Comparison& each) { return text_or_null(to_string(each.work_verdict)); });
+  spec.add({"near_roof"},
+           [](const Comparison& each) { return each.near_roof ? Value(*each.near_roof) : Value(nullptr); });
   spec.add({"reason"}, [](const Comparison& each) { return each.reason; });
   spec.add({"flops", "necessary FLOPs", Unit::flops, Shown::always},
            [](const Comparison& each) { return each.placement.flops.value(); });
@@ -199,7 +207,10 @@ class CountersReport {
     keep_if_long(k);
     add_to_chart(k);
     if (device_ && !k.placement.bound)
-      section_.notes = {"A kernel has no bound where work that was not counted could change it."};
+      notes_.insert(
+          "Where the bound is empty, a unit that the capture did not count may be busier than those that it did.");
+    if (k.has_intensity() && !k.has_its_main_flops())
+      notes_.insert("The capture has no tensor FLOPs, so FLOP/B counts those of the vector units alone.");
     if (!k.counts.time) missing_.insert("time");
     if (!k.counts.vector_flops[DType::fp32]) missing_.insert("vector FLOPs");
     if (!k.counts.tensor_flops) missing_.insert("tensor FLOPs");
@@ -209,6 +220,7 @@ class CountersReport {
 
   Report finish() {
     warn_of_needed_metrics(warn_, missing_);
+    section_.notes.assign(notes_.begin(), notes_.end());
     const std::string answer = opening();
     name_chart(chart_, "Counters of " + count_of(std::ssize(chart_.points), "kernel"));
     Report report{{}, std::move(chart_)};
@@ -228,27 +240,27 @@ class CountersReport {
 
  private:
   void keep_if_long(const CountedKernel& k) {
-    const Seconds time = k.counts.time.value_or(Seconds());
+    const Seconds time = k.launches() * k.counts.time.value_or(Seconds());
     const auto place = std::ranges::upper_bound(longest_, time, std::greater(), &LongKernel::time);
     if (place - longest_.begin() == kernels_on_a_screen) return;
-    longest_.insert(place, {time, section_.rows.size() - 1, k.kernel.id, state_of(k), k.diagnosis.causes});
+    longest_.insert(place, {time, section_.rows.size() - 1, k.kernel.id,
+                            kernel_state(k.counts, k.placement, k.diagnosis), k.diagnosis.causes});
     longest_.resize(std::min(longest_.size(), kernels_on_a_screen));
   }
 
   [[nodiscard]] std::string opening() const {
     if (longest_.empty()) return "The capture has no kernels.";
     const LongKernel& kernel = longest_.front();
-    std::string text = chart_.points.size() == 1 ? fmt::format("The kernel {}.", kernel.state)
-                                                 : fmt::format("The longest of the {} kernels, id {}, {}.",
-                                                               chart_.points.size(), kernel.id, kernel.state);
-    if (kernel.causes.empty() || kernel.causes[0].name == "latency") return text;
-    return fmt::format("{} The main cause is {}: {}.", text, kernel.causes[0].name, kernel.causes[0].evidence);
+    if (chart_.points.size() == 1) return "The kernel " + kernel.state;
+    return fmt::format("The longest of the {} kernels, id {}, {}", chart_.points.size(), kernel.id, kernel.state);
   }
 
   void add_to_chart(const CountedKernel& k) {
     ChartPoint& point = chart_.points.emplace_back(ChartPoint{k.kernel.name, fmt::format("kernel {}", k.kernel.id)});
     point.work = counted_work(device_.value_or(Device()), k.kernel.metrics);
-    if (!k.has_its_main_flops()) point.work.flops = {};
+    if (!k.has_intensity()) point.work.flops = {};
+    point.count = k.launches();
+    point.shows_rate = true;
     point.bound = k.placement.bound;
     if (k.placement.bound) point.floor = k.placement.floor;
     point.measured = k.counts.time;
@@ -261,6 +273,7 @@ class CountersReport {
   Section section_;
   Chart chart_;
   std::set<std::string_view> missing_;
+  std::set<std::string_view> notes_;
   std::vector<LongKernel> longest_;
 };
 
@@ -283,7 +296,7 @@ Report report_counter_file(const Input& input, const std::optional<Device>& devi
   Report report = counters.value().finish();
   if (!choice.op) return report;
   if (!counters->device()) refuse("comparing with an op needs the device; pass -d");
-  const Comparison comparison = unwrap(compare(*counters->device(), choice.op->op, of_op, choice.op->conditions.cache));
+  const Comparison comparison = compare_under(*counters->device(), choice.op->op, of_op, choice.op->conditions);
   report.sections.push_back(comparison_section(comparison));
   const std::string_view verdict = comparison.verdict == Verdict::agrees      ? "agree with"
                                    : comparison.verdict == Verdict::disagrees ? "disagree with"

@@ -22,6 +22,39 @@ std::string answer_for_list(const Total& best, const std::vector<Total>& totals,
                             100 * (best.compute_bound / best.floor));
 }
 
+/// Why the limiter is not the resource that sets the bound; empty if it is.
+std::string_view why_another_limiter(const Placement& floor, const Prediction& p) {
+  const bool is_memory_bound = floor.bound == Bound::memory;
+  const auto rereads = [&](Level level) { return p.levels[level].traffic > 1.25 * floor.bytes; };
+  switch (p.limiter) {
+    case Limiter::tensor:
+      return is_memory_bound ? "a real kernel's work on the tensor cores, padding and all, outlasts its traffic" : "";
+    case Limiter::vector:
+      if (is_memory_bound) return "a real kernel's instructions keep the vector units busier than memory";
+      return floor.pipe_time[Pipe::vector] < floor.floor ? "a real kernel keeps the vector units busiest" : "";
+    case Limiter::sfu:
+      return floor.pipe_time[Pipe::sfu] < floor.floor ? "its exponentials keep the special function units busiest" : "";
+    case Limiter::l1:
+    case Limiter::l2:
+      if (is_memory_bound && floor.level_time[Level::dram] < floor.floor) return "";  // a cache sets the floor too
+      if (rereads(Level::l1)) return "it waits for the operands that it reads again and again from the caches";
+      return is_memory_bound ? "DRAM sees only a part of its traffic, which leaves the caches busiest"
+                             : "a real kernel comes nearer to the arithmetic's peak than to that of the caches";
+    case Limiter::dram:
+      if (is_memory_bound) return "";
+      return rereads(Level::dram) ? "its rereads and extra passes keep DRAM busier than the arithmetic"
+                                  : "a real kernel comes nearer to the arithmetic's peak than to DRAM's";
+    default: return "";
+  }
+}
+
+/// What follows an op's time, where `bound` alone would mislead.
+std::string limiter_clause(const Placement& floor, const Prediction& p) {
+  if (p.limiter == Limiter::launch) return ", of which its launch is the largest part";
+  const std::string_view why = floor.bound == Bound::link ? "" : why_another_limiter(floor, p);
+  return why.empty() ? "" : fmt::format(", {} its floor, because {}", humanise(p.time / floor.floor, Unit::ratio), why);
+}
+
 }  // namespace
 
 void OpsAtAGlance::see(const std::vector<Entry>& entries) {
@@ -47,9 +80,9 @@ std::string OpsAtAGlance::answer_for_one() const {
   if (best.placement.bound == Bound::none) return fmt::format("This {} has no work, so it takes no time.", op.kind);
   const Prediction& p = best.prediction;
   std::string text = fmt::format(
-      "This {} is {}-bound on {}{}, and should take {}.", op.kind, to_string(best.placement.bound), best.device,
+      "This {} is {}-bound on {}{}, and should take {}{}.", op.kind, to_string(best.placement.bound), best.device,
       op.devices.size() > 1 ? fmt::format(", the fastest of the {} devices", op.devices.size()) : "",
-      ranged_text(p.time, p.low, p.high));
+      ranged_text(p.time, p.low, p.high), limiter_clause(best.placement, p));
   if (!best.measured) return text;
   return text + fmt::format(" The measured {} is {} that range.", time_text(*best.measured),
                             *best.measured < p.low    ? "below"

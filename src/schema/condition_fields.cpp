@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/enums.hpp"
+#include "base/strings.hpp"
 #include "schema/kinds.hpp"
 
 ROOFLINE_BEGIN_NAMESPACE
@@ -47,6 +48,13 @@ const std::vector<ConditionField>& condition_fields() {
 const ConditionField* condition_field(std::string_view name) {
   const auto found = std::ranges::find(condition_fields(), name, &ConditionField::name);
   return found == condition_fields().end() ? nullptr : &*found;
+}
+
+ConvAlgorithm algorithm_of(std::string_view kernel) {
+  if (mentions(kernel, {"winograd", "Sp3Asm"})) return ConvAlgorithm::winograd;
+  if (mentions(kernel, {"fft"})) return ConvAlgorithm::fft;
+  if (mentions(kernel, {"Cijk_", "Im2", "Col2Im", "im2col"})) return ConvAlgorithm::im2col;
+  return mentions(kernel, {"implicit", "igemm", "grouped_conv"}) ? ConvAlgorithm::implicit : ConvAlgorithm::unknown;
 }
 
 }  // namespace detail

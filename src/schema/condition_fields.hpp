@@ -21,5 +21,8 @@ const std::vector<ConditionField>& condition_fields();
 /// Null if there is none of this name.
 const ConditionField* condition_field(std::string_view name);
 
+/// The algorithm of a convolution, as far as its kernel's name gives it away.
+ConvAlgorithm algorithm_of(std::string_view kernel);
+
 }  // namespace detail
 ROOFLINE_END_NAMESPACE

@@ -1,6 +1,7 @@
 #include "trace/kernel_names.hpp"
 
 #include "base/strings.hpp"
+#include "schema/condition_fields.hpp"
 #include "torch/torch_op.hpp"
 
 ROOFLINE_BEGIN_NAMESPACE
@@ -67,13 +68,6 @@ KernelLibrary row_library(std::string_view kernel) {
   using enum KernelLibrary;
   if (mentions(kernel, {"at::native", "softmax_warp"})) return pytorch;
   return mentions(kernel, {"cudnn"}) ? cudnn : mentions(kernel, {"vllm::"}) ? vllm : usual;
-}
-
-ConvAlgorithm algorithm_of(std::string_view kernel) {
-  if (mentions(kernel, {"winograd", "Sp3Asm"})) return ConvAlgorithm::winograd;
-  if (mentions(kernel, {"fft"})) return ConvAlgorithm::fft;
-  if (mentions(kernel, {"Cijk_", "Im2", "Col2Im", "im2col"})) return ConvAlgorithm::im2col;
-  return mentions(kernel, {"implicit", "igemm", "grouped_conv"}) ? ConvAlgorithm::implicit : ConvAlgorithm::unknown;
 }
 
 }  // namespace

@@ -22,6 +22,20 @@ class Answers : public Shell {
   }
 };
 
+TEST_F(Answers, SayWhyTheLimiterIsNotTheBound) {
+  const auto first_sentence = [&](const std::string& op) {
+    const std::string text = opening(run("roofline op " + op + " -d a100-sxm-80gb").out);
+    return text.substr(0, text.find(". "));
+  };
+  EXPECT_THAT(first_sentence("layernorm rows=16384 cols=4096"),
+              AllOf(HasSubstr("memory-bound"), HasSubstr("x its floor, because"), HasSubstr("vector units")));
+  EXPECT_THAT(first_sentence("relu rows=4096 cols=2048"), HasSubstr("DRAM sees only a part"));
+  EXPECT_THAT(first_sentence("gemm m=1024 n=1024 k=1024"), HasSubstr("from the caches"));
+  EXPECT_THAT(first_sentence("relu rows=4 cols=4"), HasSubstr("its launch"));
+  for (const char* plain : {"gemm m=8192 n=8192 k=8192", "relu rows=65536 cols=4096"})
+    EXPECT_THAT(first_sentence(plain), testing::EndsWith("s)"));
+}
+
 TEST_F(Answers, ComeFirstWithTheirEvidenceOnOneScreen) {
   const std::string serve = "model llama-3-8b --phase serve --input-tokens 512 --output-tokens 64 ";
   for (const auto& [arguments, answer] :

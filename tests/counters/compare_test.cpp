@@ -21,12 +21,17 @@ inline std::string judged(const Op& op, const std::vector<KernelCounters>& kerne
   return std::string(to_string(c.verdict)) + ": " + c.reason;
 }
 
+inline testing::Matcher<std::string> agrees_on(const std::string& bound) {
+  return AllOf(testing::StartsWith("agrees"), HasSubstr("its " + bound + " roof"));
+}
+
 inline constexpr Relu gigabyte_relu{250'000, 1000};  // 0.5 GB in, 0.5 GB out
 inline constexpr Gemm square_gemm{4096, 4096, 4096};
 inline constexpr double square_flops = 2.0 * 4096 * 4096 * 4096;
 
 TEST(Compare, WritesMayStayInL2ButNoMoreThanItHolds) {
-  EXPECT_EQ(judged(gigabyte_relu, {kernel_with(0, 0, 0.95e9)}), "agrees: memory-bound, with 0.95x the modelled bytes");
+  EXPECT_EQ(judged(gigabyte_relu, {kernel_with(0, 0, 0.95e9, 350)}),
+            "agrees: the work matches, with 0.95x the bytes; the kernel is near its memory roof, at 81.0%");
   EXPECT_THAT(judged(gigabyte_relu, {kernel_with(0, 0, 0.9e9)}), HasSubstr("disagrees: DRAM moved 900 MB of the 1 GB"));
   EXPECT_THAT(judged(gigabyte_relu, {kernel_with(0, 0, 1.5e9)}), HasSubstr("disagrees: DRAM moved 1.5 GB"));
 }
@@ -41,8 +46,8 @@ TEST(Compare, ColdReadsCannotStayInL2) {
 TEST(Compare, TilePaddingExplainsExtraFlopsAndDoesNotChangeTheBound) {
   const Gemm thin{1, 16384, 16384};
   const double flops = 2.0 * 16384 * 16384;
-  EXPECT_THAT(judged(thin, {kernel_with(256 * flops, 0, flops)}), testing::StartsWith("agrees: memory-bound"));
-  EXPECT_THAT(judged(thin, {kernel_with(0, flops / 2, flops)}), testing::StartsWith("agrees: memory-bound"));
+  EXPECT_THAT(judged(thin, {kernel_with(256 * flops, 0, flops, 200)}), agrees_on("memory"));
+  EXPECT_THAT(judged(thin, {kernel_with(0, flops / 2, flops, 200)}), agrees_on("memory"));
   EXPECT_THAT(judged(square_gemm, {kernel_with(2 * square_flops, 0, 1e8)}),
               HasSubstr("disagrees: the kernels executed 2.00x"));
   EXPECT_THAT(judged(square_gemm, {kernel_with(square_flops / 2, 0, 1e8)}),
@@ -51,7 +56,7 @@ TEST(Compare, TilePaddingExplainsExtraFlopsAndDoesNotChangeTheBound) {
 
 TEST(Compare, RereadsMatterOnlyOnceTheyChangeTheBound) {
   // The ridge point is 295 FLOP/B, which 466 MB would reach.
-  EXPECT_THAT(judged(square_gemm, {kernel_with(square_flops, 0, 300e6)}), testing::StartsWith("agrees: compute-bound"));
+  EXPECT_THAT(judged(square_gemm, {kernel_with(square_flops, 0, 300e6)}), agrees_on("compute"));
   EXPECT_THAT(judged(square_gemm, {kernel_with(square_flops, 0, 500e6)}),
               AllOf(HasSubstr("inconclusive"), HasSubstr("ridge")));
   EXPECT_EQ(judged(square_gemm, {kernel_with(square_flops, 0, 5e9)}),
@@ -100,6 +105,115 @@ TEST(Compare, WeakEvidenceIsInconclusive) {
               AllOf(HasSubstr("inconclusive"), HasSubstr("83.3%")));
   EXPECT_THAT(judged(gigabyte_relu, {kernel_with(0, 0, 1e9, 380)}, Cache::cold, gb_per_s(3000)),
               testing::StartsWith("agrees"));
+}
+
+TEST(Compare, TheWorkAndTheDistanceFromTheRoofAreJudgedApart) {
+  const Comparison slow_relu = *compare(devices::h100_sxm, gigabyte_relu, {kernel_with(0, 0, 1e9, 1500)});
+  EXPECT_EQ(slow_relu.work_verdict, Verdict::agrees);
+  EXPECT_EQ(slow_relu.near_roof, false);
+  EXPECT_EQ(slow_relu.verdict, Verdict::inconclusive);
+  EXPECT_THAT(slow_relu.reason, AllOf(HasSubstr("the work matches"), HasSubstr("far from its memory roof, at 19.9%")));
+
+  const Comparison slow_gemm = *compare(devices::h100_sxm, square_gemm, {kernel_with(square_flops, 0, 1e8, 1390)});
+  EXPECT_EQ(slow_gemm.near_roof, false);
+  EXPECT_THAT(slow_gemm.reason, HasSubstr("far from its compute roof, at 10.0%"));
+
+  const Comparison fast_but_wrong = *compare(devices::h100_sxm, gigabyte_relu, {kernel_with(0, 0, 2e9, 650)});
+  EXPECT_EQ(fast_but_wrong.work_verdict, Verdict::disagrees);
+  EXPECT_EQ(fast_but_wrong.near_roof, true);
+}
+
+TEST(Compare, BytesAloneCanDisagree) {
+  const KernelCounters bytes_only{0, "k", {{"dram__bytes.sum", 0.5e9}, {"gpu__time_duration.sum", 170e-6}}};
+  EXPECT_THAT(judged(gigabyte_relu, {bytes_only}), testing::StartsWith("disagrees"));
+  EXPECT_THAT(judged(Relu{125'000, 1000}, {bytes_only}), agrees_on("memory"));
+}
+
+TEST(Compare, ASmallOpIsLargerOnlyIfEveryLevelSaysSo) {
+  const Relu described{1000, 2000};  // 4 MB in, and 4 MB out that stay in L2
+  const auto verdict = [&](double dram, double l1) {
+    KernelCounters kernel = kernel_with(0, 0, dram);
+    kernel.metrics["l1tex__t_bytes.sum"] = l1;
+    return compare(devices::h100_sxm, described, {kernel})->work_verdict;
+  };
+  EXPECT_EQ(verdict(8e6, 16e6), Verdict::disagrees);
+  EXPECT_EQ(verdict(8e6, 8e6), Verdict::agrees) << "the results went to DRAM early";
+  EXPECT_EQ(verdict(4e6, 16e6), Verdict::agrees) << "the loads wasted sectors";
+}
+
+TEST(Compare, AWarmOpStillPassesThroughL2) {
+  KernelCounters kernel = kernel_with(0, 0, 0);
+  kernel.metrics["lts__t_bytes.sum"] = 5e6;
+  EXPECT_EQ(judged(Relu{1000, 2000}, {kernel}, Cache::warm), "disagrees: L2 moved 5 MB of the 8 MB modelled");
+}
+
+/// 256 channels of 32 x 32 in 8 samples: 8.39 MB in and out, and 2.36 MB of weights.
+inline constexpr Conv three_by_three{.in_channels = 256,
+                                     .out_channels = 256,
+                                     .size = {32, 32},
+                                     .kernel = 3,
+                                     .batch = 8,
+                                     .padding = 1,
+                                     .dtype = DType::fp32};
+inline constexpr double direct_multiply_adds = 8.0 * 32 * 32 * 256 * 256 * 9;
+
+TEST(Compare, WinogradDoesFewerFlopsButMustShowItsWorkspaceOrItsName) {
+  const double multiply_adds = direct_multiply_adds * 16 / 36;  // F(2 x 2, 3 x 3)
+  const double operands = 8.39e6 + 2.36e6;
+  EXPECT_THAT(judged(three_by_three, {kernel_with(0, multiply_adds, operands + 2.36e6 * 16 / 9)}),
+              testing::StartsWith("agrees: the work matches Winograd's method, with 0.44x"));
+  KernelCounters unflushed = kernel_with(0, multiply_adds, operands);
+  EXPECT_THAT(judged(three_by_three, {unflushed}), HasSubstr("disagrees: the kernels executed only 0.44x"));
+  unflushed.name = "ampere_scudnn_winograd_128x128";
+  EXPECT_THAT(judged(three_by_three, {unflushed}), testing::StartsWith("agrees"));
+
+  Conv strided = three_by_three;
+  strided.size = {64, 64};
+  strided.stride = 2;
+  EXPECT_THAT(judged(strided, {kernel_with(0, multiply_adds, 60e6)}),
+              HasSubstr("disagrees: the kernels executed only"));
+}
+
+TEST(Compare, AnFftOfLargeFiltersDoesFewerFlopsStill) {
+  const Conv wide{.in_channels = 64,
+                  .out_channels = 64,
+                  .size = {26, 26},
+                  .kernel = 7,
+                  .batch = 64,
+                  .padding = 3,
+                  .dtype = DType::fp32};
+  // One transform of 32 x 32 covers a padded image. Its 32 x 17 complex points take four real multiply-adds each.
+  const double multiply_adds = 4.0 * 32 * 17 * 64 * 64 * 64;
+  const double spectra = 3 * 64.0 * 64 * 32 * 17 * 8;
+  EXPECT_THAT(judged(wide, {kernel_with(0, multiply_adds, 12e6 + spectra)}),
+              HasSubstr("the work matches an FFT, with 0.07x"));
+}
+
+TEST(Compare, FewChannelsArePaddedToAWholeTile) {
+  const Conv one_channel{
+      .in_channels = 64, .out_channels = 1, .size = {64, 64}, .kernel = 1, .batch = 16, .dtype = DType::fp32};
+  const double multiply_adds = 16.0 * 64 * 64 * 64;
+  const auto verdict = [&](double padding) {
+    return compare(devices::h100_sxm, one_channel, {kernel_with(0, padding * multiply_adds, 16.8e6)})->work_verdict;
+  };
+  EXPECT_EQ(verdict(128), Verdict::agrees);
+  EXPECT_EQ(verdict(256), Verdict::disagrees);
+}
+
+TEST(Compare, EachExpertsFewRowsArePaddedToATile) {
+  const GroupedGemm decode{.m = 64, .n = 4096, .k = 4096, .groups = 64};
+  EXPECT_THAT(judged(decode, {kernel_with(128 * 2.0 * 64 * 4096 * 4096, 0, 2.15e9, 750)}), agrees_on("memory"));
+}
+
+TEST(Compare, AnExpInFp64TakesManyInstructions) {
+  const auto with_fmas = [](const char* precision) {
+    KernelCounters kernel = kernel_with(0, 0, 1e9);
+    kernel.metrics[std::string("smsp__sass_thread_inst_executed_op_") + precision + "fma_pred_on.sum"] = 2e10;
+    return kernel;
+  };
+  EXPECT_THAT(judged(Softmax{62'500, 1000, DType::fp64}, {with_fmas("d")}),
+              AllOf(testing::StartsWith("inconclusive: the work matches"), HasSubstr("exp takes many instructions")));
+  EXPECT_THAT(judged(Softmax{125'000, 1000, DType::fp32}, {with_fmas("f")}), testing::StartsWith("disagrees"));
 }
 
 TEST(MeasuredRoofs, LowerTheRoofButNotThePrediction) {

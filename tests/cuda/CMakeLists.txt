@@ -1,5 +1,6 @@
 # One library, found under the names of NVIDIA's four and PyTorch's by tests that have its folder in LD_LIBRARY_PATH.
-add_library(fake_gpu SHARED fake/emulator.cpp fake/fake_cublas.cpp fake/fake_cupti.cpp fake/fake_driver.cpp fake/fake_nvml.cpp)
+add_library(fake_gpu SHARED fake/activity.cpp fake/emulator.cpp fake/fake_cublas.cpp fake/fake_cupti.cpp fake/fake_driver.cpp
+            fake/fake_nvml.cpp)
 target_link_libraries(fake_gpu PRIVATE roofline::roofline)
 target_include_directories(fake_gpu PRIVATE ../../cuda)
 roofline_own_target(fake_gpu)

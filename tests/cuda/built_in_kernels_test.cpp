@@ -1,3 +1,4 @@
+#include "gpu/swept_ops.hpp"
 #include "scripted.hpp"
 
 namespace roofline::test {
@@ -95,13 +96,54 @@ TEST_F(BuiltInKernels, ARowThatCannotRunSaysWhyAndTheOthersGoOn) {
   EXPECT_TRUE(results.back().row.conditions.measured);
 }
 
-TEST_F(BuiltInKernels, TheSuiteHasAKernelForEachRowAndOutgrowsL2) {
-  be_an_h100();
-  const std::vector<Validation> results = run_ops({});
+/// An H100 whose counters show what real ones do. Its kernels write no output, so only the counts are judged.
+class CountedKernels : public Scripted {
+ protected:
+  std::vector<Validation> count_ops(const std::vector<OpRow>& rows) {
+    be_an_h100();
+    script.counts_kernels = true;
+    return *validate_ops(rows, options);
+  }
+
+  static Comparison judged(const Validation& v, const Op& as) {
+    return *compare(v.profile.device, as, v.profile.capture.kernels, Cache::cold, gb_per_s(3100));
+  }
+};
+
+TEST_F(CountedKernels, TheSuiteAgreesAndItsTrafficIsAsPredicted) {
+  const std::vector<Validation> results = count_ops({});
   EXPECT_GT(results.size(), 15U);
   for (const Validation& v : results) {
-    EXPECT_TRUE(v.output_error) << v.comparison.reason;
-    EXPECT_TRUE(v.comparison.placement.bound == Bound::compute || v.comparison.placement.bytes > mib(8 * 50));
+    const Comparison c = judged(v, v.row.op);
+    SCOPED_TRACE(testing::Message() << v.row.op << ": " << c.reason);
+    EXPECT_TRUE(v.output_error);
+    EXPECT_EQ(c.verdict, Verdict::agrees);
+    if (c.placement.bound == Bound::compute) continue;
+    EXPECT_GT(c.placement.bytes, mib(8 * 50));
+    EXPECT_NEAR(c.prediction.levels[Level::dram].traffic / *c.counted.bytes[Level::dram], 1, 0.02);
+    EXPECT_GT(*c.counted.bytes[Level::l2], 1.45 * c.placement.bytes);
+  }
+}
+
+TEST_F(CountedKernels, NoSizeRaisesAFalseAlarm) {
+  for (const std::vector<OpRow>& family : swept_families()) {
+    for (const Validation& v : count_ops(family)) {
+      const Comparison c = judged(v, v.row.op);
+      ASSERT_TRUE(c.counted.bytes[Level::dram]) << v.comparison.reason;
+      EXPECT_NE(c.verdict, Verdict::disagrees) << v.row.op << ": " << c.reason;
+    }
+  }
+}
+
+TEST_F(CountedKernels, AnOpOfTwiceOrHalfTheSizeDisagrees) {
+  for (const std::int64_t rows : {256, 2048, 32768}) {
+    const std::vector<Validation> results = count_ops({{.op = Gelu{rows, 4096}}, {.op = Gemm{4 * rows, 4096, 1024}}});
+    for (const std::int64_t described : {rows / 2, 2 * rows}) {
+      EXPECT_EQ(judged(results.at(0), Gelu{described, 4096}).verdict, Verdict::disagrees)
+          << described << " for " << rows;
+      EXPECT_EQ(judged(results.at(1), Gemm{4 * described, 4096, 1024}).verdict, Verdict::disagrees)
+          << described << " for " << rows;
+    }
   }
 }
 

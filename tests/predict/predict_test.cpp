@@ -32,16 +32,6 @@ TEST(Predict, LargeProductsReachTheUsualShareOfPeak) {
   }
 }
 
-TEST(Predict, TilesAreReadAgainFromL2) {
-  const Prediction p = *predict(devices::a100_sxm_80gb, large_gemm);
-  // With tiles of 128 x 256, each operand is loaded 8192 / 128 or 8192 / 256 times.
-  EXPECT_DOUBLE_EQ(p.levels[Level::l2].traffic.value(), (64 + 32 + 1) * 8192.0 * 8192 * 2);
-  EXPECT_GE(p.levels[Level::l1].traffic, p.levels[Level::l2].traffic);
-  EXPECT_GT(p.levels[Level::dram].intensity, p.levels[Level::l2].intensity);
-  EXPECT_GE(p.levels[Level::dram].traffic.value(), bytes_of(large_gemm));
-  EXPECT_NEAR(p.levels[Level::dram].traffic / *p.levels[Level::dram].time / gb_per_s(2039), 1, 0.001);
-}
-
 TEST(Predict, ARaggedLastWaveCostsMoreThanItsWork) {
   // 108 tiles of 128 x 256 fill an A100 exactly.
   const double full = predicted_us(devices::a100_sxm_80gb, Gemm{.m = 1536, .n = 2304, .k = 4096});

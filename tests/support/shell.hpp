@@ -32,13 +32,12 @@ class Shell : public testing::Test {
   }
 
   /// Runs this command's cases of the reference data. Each gives arguments, a path into the JSON, and its value.
-  void expect_known_answers(const std::string& command) {
-    if (!exists(shared("cases"))) GTEST_SKIP() << "no reference data in " << shared("");
+  void expect_known_answers(const std::string& command, const char* cases = "cases") {
+    if (!exists(shared(cases))) GTEST_SKIP() << "no reference data in " << shared("");
     int count = 0;
-    for (Record row : parse_csv(contents_of(shared("cases/expected.csv")))) {
+    for (Record row : parse_csv(contents_of(shared(cases) / "expected.csv"))) {
       if (!row["arguments"].starts_with(command + " ")) continue;
-      const Run result =
-          run("cd '" + shared("cases").string() + "' && roofline " + row["arguments"] + " --format json");
+      const Run result = run("cd '" + shared(cases).string() + "' && roofline " + row["arguments"] + " --format json");
       std::ranges::replace(row["key"], '.', '/');
       const auto found = nlohmann::json::parse(result.out).at(nlohmann::json::json_pointer("/" + row["key"]));
       const auto right = nlohmann::json::parse(row["right"], nullptr, false);

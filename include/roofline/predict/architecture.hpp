@@ -19,6 +19,9 @@ struct Architecture {
   double usual_tensor_rate = 0;  ///< that part's fp16 operations per cycle
   double fp32_lanes = 0;
   bool shares_loads = false;  ///< neighbouring SMs can receive a tile from one L2 read
+  /// Where L2 is in two halves, the share of the data that it counts again as they cross between them. Half of all
+  /// addresses belong to the far half, and an H800 counts just that. Why an A100 counts more is not known.
+  double l2_crossing_share = 0;
 };
 
 struct ArchitectureKey {
@@ -28,10 +31,10 @@ struct ArchitectureKey {
 
 // clang-format off
 inline constexpr std::array<ArchitectureKey, 14> architectures{{
-    {"9.0",    {"hopper",           9.0, ChipLine::datacenter, 1980, 4096, 128, true}},
-    {"8.0",    {"ampere",           8.0, ChipLine::datacenter, 1410, 2048,  64}},
-    {"10.0",   {"blackwell",       10.0, ChipLine::datacenter, 1965, 8192, 128, true}},
-    {"10.3",   {"blackwell",       10.0, ChipLine::datacenter, 1965, 8192, 128, true}},
+    {"9.0",    {"hopper",           9.0, ChipLine::datacenter, 1980, 4096, 128, true,  0.5}},
+    {"8.0",    {"ampere",           8.0, ChipLine::datacenter, 1410, 2048,  64, false, 0.76}},
+    {"10.0",   {"blackwell",       10.0, ChipLine::datacenter, 1965, 8192, 128, true,  0.5}},
+    {"10.3",   {"blackwell",       10.0, ChipLine::datacenter, 1965, 8192, 128, true,  0.5}},
     {"8.9",    {"ada",              8.9, ChipLine::graphics,   2520, 1024, 128}},
     {"8.6",    {"ampere-ga10x",     8.6, ChipLine::graphics,   1740, 1024, 128}},
     {"7.5",    {"turing",           7.5, ChipLine::graphics,   1590, 1024,  64}},

@@ -40,6 +40,8 @@ struct ConvShape {
   bool takes_patches = false;   ///< no two positions share an input
   double skipped_bytes = 0;     ///< of the input, which a stride steps over
   double row_misalignment = 0;  ///< of one channel's positions in one sample
+  double input_bytes = 0;       ///< that the taps reach
+  double workspace = 0;         ///< the bytes that its algorithm passes from one kernel to the next
 };
 
 /// Positions by output channels, summed over input channels and taps; or one of its gradients.
@@ -69,6 +71,9 @@ inline Product implicit_product(const ConvolutionConstants<>& c, const ConvShape
     std::swap(p.m, p.k);
     p.speedup *= c.weight_grad_share;
   }
+  const double stored =
+      s.pass == ProductPass::input_gradient ? s.positions * s.groups * s.outputs * size : s.input_bytes;
+  if (algorithm != ConvAlgorithm::im2col) p.a_stored_share = stored / (p.batch * p.m * p.k * size);
   if ((algorithm == ConvAlgorithm::winograd || algorithm == ConvAlgorithm::fft) && s.taps >= 9)
     p.speedup *= c.winograd_gain;
   return p;
@@ -86,6 +91,7 @@ inline KernelTime convolution_by_product(const Machine& m, const Tuning& tuning,
                                          const ConvShape& s) {
   const ConvAlgorithm algorithm = m.conditions.algorithm;
   Product product = implicit_product(c, s, algorithm);
+  product.runs_down_columns = !m.on_tensor && m.conditions.layout != OperandLayout::channels_last;
   KernelTime kernel = product_time(m, tuning, c, product);
   const bool is_pointwise = s.taps == 1 && !s.has_stride;
 
@@ -95,7 +101,9 @@ inline KernelTime convolution_by_product(const Machine& m, const Tuning& tuning,
     if (!is_pointwise) passes_us = c.im2col_passes * unfolded / m.dram_rate + c.sample_us * s.samples;
   } else if (must_transpose(m, s)) {
     passes_us = c.layout_us + c.layout_passes * (s.bytes + s.skipped_bytes) / m.dram_rate;
+    add_workspace(m, s.bytes + s.skipped_bytes, kernel);
   }
+  add_workspace(m, s.workspace, kernel);
   kernel.busy_us += tuning.library.helpers * passes_us;
   kernel.wait_us[Limiter::dram] += tuning.library.helpers * passes_us;
   if (passes_us == 0 || !is_pointwise || s.groups > 1 || m.architecture.line == ChipLine::cdna) return kernel;

@@ -34,23 +34,34 @@ ROOFLINE_LAZY class Estimate {
     add(priced);
   }
 
-  [[nodiscard]] Prediction result() const {
+  /// `results` are the bytes that the op writes.
+  [[nodiscard]] Prediction result(Bytes results) const {
     const Placement& placement = placement_;
+    const Per<Level, double> counted = as_counted(machine_, bytes_, placement.bytes.value(), results.value());
     Prediction p;
+    p.launch = us(launch_us_);
     p.time = std::max(us(time_us_), placement.floor);
+    Per<Limiter, double> busy_us = wait_us_;
+    // The results that stay in L2 keep DRAM busy only after the kernel has ended.
+    if (bytes_[Level::dram] > 0) busy_us[Limiter::dram] *= counted[Level::dram] / bytes_[Level::dram];
+    for (const Level level : all<Level>()) {
+      LevelUse& use = p.levels[level];
+      use.traffic = Bytes(counted[level]);
+      if (counted[level] >= 1) use.intensity = placement.flops / use.traffic;
+      const Bandwidth rate = bandwidth(machine_.device, level);
+      if (!is_known(rate)) continue;
+      // No level's traffic passes faster than its full bandwidth allows.
+      const Seconds least = use.traffic / rate;
+      use.time = least;
+      p.time = std::max(p.time, p.launch + least);
+      busy_us[limiter_of(level)] = std::max(busy_us[limiter_of(level)], in_us(least));
+    }
     p.low = std::clamp(p.time * (low_us_ / time_us_), placement.floor, p.time);
     p.high = std::max(p.time * (high_us_ / time_us_), p.time);
     p.calibrated = calibrated_;
-    p.launch = us(launch_us_);
     if (tiling_.waves > 0) p.tiling = tiling_;
     for (const Limiter limiter : all<Limiter>()) {
-      if (wait_us_[limiter] > wait_us_[p.limiter]) p.limiter = limiter;
-    }
-    for (const Level level : all<Level>()) {
-      LevelUse& use = p.levels[level];
-      use.traffic = Bytes(bytes_[level]);
-      if (bytes_[level] >= 1) use.intensity = placement.flops / use.traffic;
-      if (const Bandwidth rate = bandwidth(machine_.device, level); is_known(rate)) use.time = use.traffic / rate;
+      if (busy_us[limiter] > busy_us[p.limiter]) p.limiter = limiter;
     }
     return p;
   }
@@ -149,14 +160,6 @@ ROOFLINE_LAZY class Estimate {
     calibrated_ = calibrated_ && priced.calibrated;
     if (machine_.conditions.epilogue) kernel.launch_us = priced.doubt_us = 0;
 
-    // No level's traffic passes faster than its full bandwidth allows.
-    for (const Level level : {Level::l1, Level::l2}) {
-      double& wait_us = kernel.wait_us[level == Level::l1 ? Limiter::l1 : Limiter::l2];
-      const double least_us = in_us(time_at(Bytes(kernel.bytes[level]), bandwidth(machine_.device, level)));
-      wait_us = std::max(wait_us, least_us);
-      kernel.busy_us = std::max(kernel.busy_us, least_us);
-    }
-
     const double time_us = priced.total_us();
     if (time_us > longest_us_) std::tie(longest_us_, tiling_) = std::pair(time_us, kernel.tiling);
     time_us_ += time_us;
@@ -187,12 +190,13 @@ ROOFLINE_LAZY class Launch {
  public:
   Launch(const Device& device, const Wiring& wiring, const Op& op, const Placement& placement,
          const Conditions& conditions)
-      : Launch(device, wiring, op, visit_op(op, [](const auto& each) { return count(each); }), placement, conditions) {}
+      : Launch(device, wiring, op, visit_op(op, [](const auto& each) { return facts_of(each); }), placement,
+               conditions) {}
 
   [[nodiscard]] Prediction priced(const Calibration& calibration, const Placement& floor) const {
     Estimate<> sum(machine_, calibration, floor);
     for (const Kernel& kernel : kernels_) sum.add(kernel, traits_of(kernel, traits_));
-    return sum.result();
+    return sum.result(results_);
   }
 
   /// The family and the traits of the kernel that the op's timings calibrate.
@@ -201,16 +205,29 @@ ROOFLINE_LAZY class Launch {
   }
 
  private:
-  Launch(const Device& device, const Wiring& wiring, const Op& op, const Work& work, const Placement& placement,
+  struct Facts {
+    Work work;
+    Bytes results;
+    bool is_backward;
+  };
+
+  template <class T>
+  [[gnu::flatten]] static Facts facts_of(const T& op) {
+    return {count(op), tensors_of(op).results(), is_backward(op)};
+  }
+
+  Launch(const Device& device, const Wiring& wiring, const Op& op, const Facts& facts, const Placement& placement,
          const Conditions& conditions)
-      : machine_(device, work.dtype, conditions),
-        traits_((trait_of(work.dtype) + trait_of(conditions.timing)).with(Trait::backward, is_backward(op))),
+      : machine_(device, facts.work.dtype, conditions),
+        traits_((trait_of(facts.work.dtype) + trait_of(conditions.timing)).with(Trait::backward, facts.is_backward)),
+        results_(facts.results),
         kernels_(visit_op(op, [&](const auto& each) {
-          return kernels_of(Job{machine_, wiring, work, placement}, each);
+          return kernels_of(Job{machine_, wiring, facts.work, placement}, each);
         })) {}
 
   Machine machine_;
   Traits traits_;
+  Bytes results_;
   Kernels kernels_;
 };
 

@@ -1,18 +1,29 @@
 #pragma once
 
 #include <roofline/predict/tiling.hpp>
+#include <roofline/predict/traffic.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-/// One wave covers a square of the output. If not even the smaller operand stays in L2, each further
-/// row and column of squares reads its operand from DRAM again.
-inline double reread_bytes(const Machine& m, const GemmConstants<>& c, const Product& p) {
-  const double a = p.m * p.k * p.a_bytes;
+/// The operands that come from DRAM again. The blocks that run together cover a patch of the output, which is a square
+/// unless they run down its columns. Patches follow each other along a strip. Each reads the strip's part of one
+/// operand again, and each further strip reads all of the other, unless L2 has kept them. A library lays the strips
+/// the better way.
+inline double reread_bytes(const Machine& m, const Product& p) {
+  const double a = p.m * p.k * p.a_bytes * p.a_stored_share;
   const double b = p.k * p.n * p.b_bytes;
-  const double side = 128 * std::sqrt(m.sms);
-  const double evicted = std::max(0.0, 1 - c.l2_fit_share * m.l2_bytes / std::min(a, b));
-  return evicted * p.batch * (a * std::max(0.0, p.n / side - 1) + b * std::max(0.0, p.m / side - 1));
+  const double c = p.m * p.n * p.c_bytes;
+  if (a + b + c < m.l2_bytes / 8) return 0;
+  const double patch = 128 * 256 * m.sms;  // of one large tile on each SM, or of several small ones
+  const double width = std::max(p.runs_down_columns ? 128 : std::sqrt(patch), patch / p.m);
+  const double across = std::max(1.0, p.n / width);
+  const double down = std::max(1.0, p.m * p.n / (across * patch));
+  const double between_patches = evicted_share(m, a / down + b / across + c / (down * across));
+  const double by_columns =
+      (across - 1) * a * evicted_share(m, a + (b + c) / across) + (down - 1) * b * between_patches;
+  const double by_rows = (down - 1) * b * evicted_share(m, b + (a + c) / down) + (across - 1) * a * between_patches;
+  return p.batch * (p.runs_down_columns ? by_columns : std::min(by_columns, by_rows));
 }
 
 /// The rate of one kernel's traffic to DRAM.
@@ -52,7 +63,7 @@ inline KernelTime product_time(const Machine& m, const Tuning& tuning, const Gem
 
   KernelTime kernel;
   kernel.tiling = tiling;
-  kernel.bytes[Level::dram] = misses * p.bytes + reread_bytes(m, c, p);
+  kernel.bytes[Level::dram] = misses * p.bytes + reread_bytes(m, p);
   kernel.bytes[Level::l2] = std::max(
       {tiled.loaded_bytes / (m.architecture.shares_loads ? 2 : 1) + written, p.bytes, kernel.bytes[Level::dram]});
   kernel.bytes[Level::l1] = std::max(tiled.loaded_bytes + written, kernel.bytes[Level::l2]);
@@ -66,8 +77,10 @@ inline KernelTime product_time(const Machine& m, const Tuning& tuning, const Gem
   // The batched call's shorter path on the host is eased in, so that doubling a batch is never much faster.
   const double dispatch_share = p.batch > 1 ? std::max(c.batched_dispatch_share, std::pow(p.batch, -0.15)) : 1;
   kernel.launch_us = launch_us(m, c, library, dispatch_share) + misses * c.first_miss_us;
-  kernel.wait_us[m.matmul_limiter()] = tiled.arithmetic_us + (kernel.busy_us - cool_us);
-  kernel.wait_us[Limiter::l2] = tiled.transfer_us;
+  // Without tensor cores, loads and multiply-adds take turns in the same instruction stream.
+  kernel.wait_us[m.matmul_limiter()] =
+      std::max(tiled.arithmetic_us, m.on_tensor ? 0 : tiled.loading_us) + (kernel.busy_us - cool_us);
+  kernel.wait_us[Limiter::l2] = std::max(tiled.l2_us, m.on_tensor ? tiled.loading_us : 0);
   kernel.wait_us[Limiter::dram] = dram_us;
   if (std::min(p.m, p.n) <= 32 && p.a_bytes >= 2 && !p.widens && p.c_bytes < 8) try_without_tiles(m, c, p, kernel);
   if (m.conditions.quantise) kernel.busy_us += library.helpers * input_cast_us(m, c, p);

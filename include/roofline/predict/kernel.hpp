@@ -121,13 +121,17 @@ double waves(const Machine& m, const Constants& c, double blocks) {
   return std::max(1.0, exact + c.last_wave_share * (rounded_up(exact - 1e-9) - exact));
 }
 
-/// The share of a working set that comes from DRAM. A warm L2 serves it until it nearly fills the cache.
-template <class Constants>
-double miss_share(const Machine& m, const Constants& c, double bytes) {
-  const double room = c.l2_fit_share * m.l2_bytes;
-  if (!m.warm || bytes >= 100 * room) return 1;
+/// The share of `bytes` that a cache with this much room loses: next to none until they nearly fill it, and soon all.
+inline double overflow_share(double bytes, double room) {
+  if (bytes >= 100 * room) return 1;
   const double fill = squared(bytes / room);
   return 1 - 1 / (1 + fill * fill * fill);
+}
+
+/// The share of a working set that comes from DRAM.
+template <class Constants>
+double miss_share(const Machine& m, const Constants& c, double bytes) {
+  return m.warm ? overflow_share(bytes, c.l2_fit_share * m.l2_bytes) : 1;
 }
 
 template <class Constants>

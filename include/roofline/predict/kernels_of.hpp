@@ -2,6 +2,7 @@
 
 // The kernels that each op launches.
 
+#include <roofline/predict/conv_algorithms.hpp>
 #include <roofline/predict/families.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
@@ -146,6 +147,15 @@ ROOFLINE_LAZY Kernels kernels_of(const Job& job, const Gemm& op) {
   });
 }
 
+/// With the channels first, what a stride skips along the last axis lies in the same sectors of 32 bytes as what it
+/// reads. This is the first over the second.
+inline double skipped_within_sectors(const Conv& op) {
+  const std::size_t last = op.size.rank() - 1;
+  const double read = Describe<Conv>::size_read(op, last);
+  if (op.transposed || read == 0) return 0;
+  return std::min(real(op.size[last]) / read, 32 / size_of(op.dtype).value()) - 1;
+}
+
 /// A transposed convolution is the input's gradient of an ordinary one, and the other way round.
 ROOFLINE_LAZY Kernels kernels_of(const Job& job, const Conv& op) {
   const auto positions = Describe<Conv>::positions(op);
@@ -160,13 +170,20 @@ ROOFLINE_LAZY Kernels kernels_of(const Job& job, const Conv& op) {
     shape.takes_patches = shape.takes_patches && op.stride[axis] >= op.kernel[axis];
   }
   shape.skipped_bytes = (positions.inputs - positions.inputs_read) * real(op.in_channels) * shape.element_bytes;
+  shape.input_bytes =
+      (op.transposed ? positions.outputs : positions.inputs_read) * shape.groups * shape.inputs * shape.element_bytes;
+  const double shared_sectors = job.machine.on_tensor || job.machine.conditions.layout == OperandLayout::channels_last
+                                    ? 0
+                                    : shape.input_bytes * skipped_within_sectors(op);
+  shape.input_bytes += shared_sectors;
+  shape.workspace = workspace_bytes(op, job.machine.conditions.algorithm);
   shape.row_misalignment = misalignment(
       job.machine, static_cast<std::int64_t>(std::min(shape.positions / shape.samples, real(max_size))), op.dtype);
   return kernel_for_each_pass(job, op, [&](ProductPass pass, double bytes) {
     shape.pass = pass;
     if (op.transposed && pass != ProductPass::weight_gradient)
       shape.pass = pass == ProductPass::forward ? ProductPass::input_gradient : ProductPass::forward;
-    shape.bytes = bytes;
+    shape.bytes = bytes + (shape.pass == ProductPass::input_gradient ? 0 : shared_sectors);
     return Kernel{Family::convolution, Traits().with(Trait::batched, op.groups > 1), shape};
   });
 }

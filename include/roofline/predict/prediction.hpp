@@ -5,7 +5,7 @@
 
 ROOFLINE_BEGIN_NAMESPACE
 
-/// What a kernel mostly waits for.
+/// The unit that is busiest while a kernel runs, or its launch if that takes longer.
 enum class Limiter { none, tensor, vector, sfu, l1, l2, dram, link, launch };
 
 template <>
@@ -13,7 +13,15 @@ struct detail::Names<Limiter> {
   static constexpr auto list = name_list("none", "tensor", "vector", "sfu", "l1", "l2", "dram", "link", "launch");
 };
 
-/// What passes through one memory level, with the tiles that a kernel reads again.
+namespace detail {
+
+constexpr Limiter limiter_of(Level level) {
+  return level == Level::l1 ? Limiter::l1 : level == Level::l2 ? Limiter::l2 : Limiter::dram;
+}
+
+}  // namespace detail
+
+/// What a hardware counter sees at one memory level while the op's kernels run.
 struct LevelUse {
   Bytes traffic{};
   std::optional<Intensity> intensity{};  ///< the op's FLOPs over this traffic; absent without traffic

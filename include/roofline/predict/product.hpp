@@ -57,6 +57,8 @@ struct Product {
   bool has_block_scales = false;
   bool has_tokens_across = false;  ///< n counts tokens, as m does, and is evened out in the same way
   bool may_split = true;           ///< its sum among blocks
+  bool runs_down_columns = false;  ///< the blocks take one column of tiles after another
+  double a_stored_share = 1;       ///< under 1 where the taps of a convolution read the same input
 };
 
 }  // namespace detail

@@ -56,6 +56,12 @@ struct Sweep {
   double strided = 0;        ///< elements whose addresses must be worked out one by one
 };
 
+/// The special function units have no fp64, so an exp in that type is a polynomial on the vector units. An A100 counts
+/// this many FLOPs for it in a long softmax.
+constexpr Flops emulated_flops(const Work& work) {
+  return work.dtype == DType::fp64 ? 29 * work.flops[Pipe::sfu] : Flops();
+}
+
 inline double cycles_per_element(const RowwiseConstants<>& c, Trait sort) {
   switch (sort) {
     case Trait::activation: return c.activation_cycles;
@@ -127,7 +133,8 @@ inline KernelTime sweep_time(const Machine& m, const Tuning& tuning, const Sweep
   const double vector_us = in_us(work.flops[Pipe::vector] / vector_peak(device, work.dtype)) / pipe_share;
   kernel.wait_us[Limiter::vector] =
       std::max(well_overlapped(sweep_sm_us(m, c, library, s, misses), s.strided * c.strided_cycles / (m.sms * m.mhz)),
-               vector_us);
+               vector_us) +
+      in_us(emulated_flops(work) / vector_peak(device, work.dtype)) / pipe_share;
   kernel.wait_us[Limiter::sfu] = in_us(time_at(work.flops[Pipe::sfu], sfu_peak(device))) / pipe_share;
   kernel.wait_us[Limiter::l1] = in_us(time_at(Bytes(kernel.bytes[Level::l1]), bandwidth(device, Level::l1)));
   kernel.wait_us[Limiter::l2] = kernel.bytes[Level::l2] / (m.l2_rate * c.l2_share);

@@ -18,7 +18,8 @@ struct TiledProduct {
   Real tiles;
   Real padded_flops;
   Real arithmetic_us;
-  Real transfer_us;  ///< between the SMs and L2
+  Real loading_us;  ///< what the SMs need to load and store
+  Real l2_us;       ///< what L2 needs to serve them
   Real loaded_bytes;
   Real partial_bytes;
 };
@@ -94,7 +95,8 @@ class TileCosts {
             count,
             kept * 2 * count * area * k_,
             kept * waves * steps * arithmetic,
-            kept * larger(waves * (steps * step_bytes * byte_us_ + store_us), count * l2_us),
+            kept * waves * (steps * step_bytes * byte_us_ + store_us),
+            kept * count * l2_us,
             kept * count * step_bytes * k_,
             is_split * splits * partial_bytes_};
   }
@@ -103,13 +105,14 @@ class TileCosts {
   /// Libraries have more tiles than we list, so ragged rows and waves cost at most this much against an even division.
   static constexpr Real most_raggedness = Real(1.27);
 
+  /// Subtracting zero spreads a number over the lanes for free, where adding it would take an instruction.
   template <class V, class Other>
   static V larger(V a, Other b) {
-    return a > b ? a : V() + b;
+    return a > b ? a : b - V();
   }
   template <class V, class Other>
   static V smaller(V a, Other b) {
-    return a < b ? a : V() + b;
+    return a < b ? a : b - V();
   }
   template <class V>
   static V at_least_one(V x) {
@@ -141,13 +144,14 @@ class TileCosts {
   Real block_us_, least_step_us_, l2_byte_us_, split_us_, partial_bytes_, partial_us_;
 };
 
-/// Leaves out the four smallest tiles on a large output, and the four largest on a single small one. The fastest is
-/// found in single precision, and then priced in double.
+/// Leaves out the four smallest tiles on a large output. A single product does without the four largest if it is small
+/// or runs on the vector units, where cuBLAS hardly uses them. The fastest is found in single precision, and then
+/// priced in double.
 [[gnu::flatten]] inline std::pair<TiledProduct<>, Tiling> best_tiling(const Machine& m, const GemmConstants<>& c,
                                                                       const LibraryFactors<>& library,
                                                                       const Product& p) {
   const bool is_small = std::min(p.m, p.n) <= 32 || p.m * p.n < 32 * 64 * m.sms;
-  const std::size_t first = is_small && p.batch == 1 ? 4 : 0;
+  const std::size_t first = (is_small || !m.on_tensor) && p.batch == 1 ? 4 : 0;
   const std::size_t end = is_small ? tile_heights.size() : 8;
   const TileCosts<float> rough(m, c, library, p);
   std::array<float, tile_heights.size()> times{};

@@ -20,6 +20,7 @@ struct ChartPoint {
   std::optional<Seconds> floor{};
   std::optional<Seconds> predicted{};
   std::optional<Seconds> measured{};
+  bool shows_rate = false;  ///< without FLOPs, it is drawn as the line on which its rate of DRAM puts it
 };
 
 /// A whole in its parts, in microseconds or, with a capacity, in bytes.

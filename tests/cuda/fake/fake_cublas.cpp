@@ -123,7 +123,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t description
           "shapes that fit");
   const std::int64_t outputs = out.batch * out.rows * out.cols;
   state().clock_s += 2.0 * static_cast<double>(outputs * left.rows) / matmul_flops_per_s;
-  launch_kernel("_Z4gemmv");
+  launch_kernel("_Z4gemmv", {},
+                activity_of_product(static_cast<double>(out.batch * out.cols), static_cast<double>(out.rows),
+                                    static_cast<double>(left.rows), left.type == CUDA_R_32F ? 4 : 2));
 
   const cudaDataType factor = product.arithmetic == CUBLAS_COMPUTE_64F ? CUDA_R_64F : CUDA_R_32F;
   const bool is_small = outputs * left.rows < 1 << 20;

@@ -18,7 +18,7 @@ std::vector<CUpti_ActivityKernel9> traced;
 CUpti_CallbackFunc on_call = nullptr;
 void* on_call_data = nullptr;
 bool reports_launches = false;
-std::size_t ranges = 0;
+std::vector<Activity> ranges;
 std::size_t passes_done = 0;
 bool replays_kernels = false;
 
@@ -71,13 +71,13 @@ void deliver_records() {
 
 }  // namespace
 
-void launch_kernel(const char* name, Where where) {
+void launch_kernel(const char* name, Where where, const Activity& activity) {
   if (CUpti_CallbackData call{}; reports_launches)
     on_call(on_call_data, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, &call);
   state().events.emplace_back(name);
   state().other_stream_is_busy = state().other_stream_is_busy || where.stream != 0;
   state().clock_s += state().script.seconds_for_a_launch;
-  if (is_held("range")) ++ranges;
+  if (is_held("range")) ranges.push_back(activity);
   const bool is_instrumented = is_held("concurrent activity");
   if (!is_instrumented && (!is_held("serial activity") || where.graph != 0)) return;
   CUpti_ActivityKernel9 record{};
@@ -88,7 +88,8 @@ void launch_kernel(const char* name, Where where) {
   record.graphId = where.graph;
   record.correlationId = is_held("activity of calls") ? static_cast<std::uint32_t>(state().events.size()) : 0;
   record.start = 1'700'000'000'000'000'000 - where.stream;
-  record.end = record.start + ticks(traced_ns * (is_instrumented ? 1.5 : 1));
+  const double ns = state().script.counts_kernels ? nanoseconds_of(activity) : traced_ns;
+  record.end = record.start + ticks(ns * (is_instrumented ? 1.5 : 1));
   traced.insert(traced.begin(), record);  // real records are not in order either
 }
 
@@ -164,8 +165,9 @@ FAKE_CUPTI(cuptiProfilerHostGetNumOfPasses, (CUpti_Profiler_Host_GetNumOfPasses_
            p->numOfPasses = state().script.passes)
 FAKE_CUPTI(cuptiProfilerHostEvaluateToGpuValues, (CUpti_Profiler_Host_EvaluateToGpuValues_Params * p),
            accept(p, "host object");
-           for (std::size_t i = 0; i < p->numMetrics; ++i)
-               p->pMetricValues[i] = state().script.counters[p->ppMetricNames[i]])
+           auto counters = state().script.counts_kernels ? counters_of(ranges.at(p->rangeIndex))
+                                                         : state().script.counters;
+           for (std::size_t i = 0; i < p->numMetrics; ++i) p->pMetricValues[i] = counters[p->ppMetricNames[i]])
 
 FAKE_CUPTI(cuptiRangeProfilerEnable, (CUpti_RangeProfiler_Enable_Params * p), accept(p, "profiler"),
            hold("range profiler"))
@@ -180,7 +182,7 @@ FAKE_CUPTI(cuptiRangeProfilerSetConfig, (CUpti_RangeProfiler_SetConfig_Params * 
            require(p->maxRangesPerPass <= 2000, "at most 2,000 ranges"), passes_done = 0,
            replays_kernels = p->replayMode == CUPTI_KernelReplay)
 FAKE_CUPTI(cuptiRangeProfilerStart, (CUpti_RangeProfiler_Start_Params * p), accept(p, "range profiler"), hold("pass"),
-           ranges = 0, state().events.emplace_back("pass"))
+           ranges.clear(), state().events.emplace_back("pass"))
 FAKE_CUPTI(cuptiRangeProfilerPushRange, (CUpti_RangeProfiler_PushRange_Params * p), accept(p, "pass"), hold("range"))
 FAKE_CUPTI(cuptiRangeProfilerPopRange, (CUpti_RangeProfiler_PopRange_Params * p), accept(p, "pass"), give_back("range"))
 FAKE_CUPTI(cuptiRangeProfilerStop, (CUpti_RangeProfiler_Stop_Params * p), accept(p), give_back("pass"),
@@ -188,7 +190,7 @@ FAKE_CUPTI(cuptiRangeProfilerStop, (CUpti_RangeProfiler_Stop_Params * p), accept
 FAKE_CUPTI(cuptiRangeProfilerDecodeData, (CUpti_RangeProfiler_DecodeData_Params * p), accept(p, "range profiler"),
            require(passes_done == (replays_kernels ? 1 : state().script.passes), "every pass"))
 FAKE_CUPTI(cuptiRangeProfilerGetCounterDataInfo, (CUpti_RangeProfiler_GetCounterDataInfo_Params * p), accept(p),
-           p->numTotalRanges = ranges)
+           p->numTotalRanges = ranges.size())
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-non-const-parameter)
 
 /// For Python's ctypes.

@@ -209,7 +209,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned
   require(!state().other_stream_is_busy, "waiting for non-blocking streams");
   const Kernel& kernel = *reinterpret_cast<const Kernel*>(function);
   state().clock_s += seconds_for(run_kernel(kernel, blocks, threads, arguments[0]));
-  launch_kernel(name_of(kernel));
+  launch_kernel(name_of(kernel), {}, activity_of(name_of(kernel), blocks, arguments[0]));
   return CUDA_SUCCESS;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-non-const-parameter)

@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "activity.hpp"
+
 namespace fake {
 
 struct Script {  // NOLINT(clang-analyzer-optin.performance.Padding): ordered by topic
@@ -31,6 +33,7 @@ struct Script {  // NOLINT(clang-analyzer-optin.performance.Padding): ordered by
   std::map<std::string, int, std::less<>> failing_calls{};  ///< and their codes
   int failing_call_number = -1;
   std::map<std::string, double> counters{};  ///< of every kernel; the others read 0
+  bool counts_kernels = false;               ///< their times and counters follow from their `Activity` instead
   std::size_t passes = 2;
   bool is_virtual = false;
 
@@ -81,7 +84,7 @@ struct Where {
 };
 
 /// What a user's callable does.
-void launch_kernel(const char* name, Where where = {});
+void launch_kernel(const char* name, Where where = {}, const Activity& activity = {});
 
 /// The start of every call: its scripted error code, or 0.
 int enter(std::string_view call);
