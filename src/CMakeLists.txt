@@ -39,6 +39,7 @@ add_library(roofline_analysis STATIC
   counters/compare.cpp
   counters/counters_report.cpp
   counters/kernel_state.cpp
+  counters/kernel_totals.cpp
   counters/methods.cpp
   counters/tensor_metrics.cpp
   counters/work_check.cpp

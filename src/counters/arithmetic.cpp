@@ -175,6 +175,8 @@ std::optional<Bytes> counted_dram_writes(const Metrics& metrics) {
   return as<Bytes>(CounterTotals(metrics).dram_writes());
 }
 
+bool has_tensor_counters(const Metrics& metrics) { return !CounterTotals(metrics).tensor_counts().empty(); }
+
 Work counted_work(const Device& device, const Metrics& metrics) {
   const Counted c = counted(metrics);
   Work work = no_work(DType::fp32);

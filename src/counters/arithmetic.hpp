@@ -31,6 +31,7 @@ struct CountedPlacement {
 };
 
 std::optional<Bytes> counted_dram_writes(const Metrics& metrics);
+bool has_tensor_counters(const Metrics& metrics);
 
 /// Of the pipes that were counted; absent if none was.
 std::optional<Flops> total_flops(const Counted& counts);

@@ -31,10 +31,13 @@ UnitUse unit_use(const Metrics& metrics, const Counted& counts, const CountedPla
   const bool is_placed = device && counts.time > Seconds();
   if (is_placed) {
     const double clock = find_clue(metrics, Clue::clock).value_or(0);
-    const double slowdown = clock > 0 ? device->boost_clock.value() / clock : 1;  // DRAM has a clock of its own
     for (const Limiter roof : {Limiter::tensor, Limiter::vector, Limiter::l1, Limiter::l2, Limiter::dram}) {
       const BusyUnit unit = unit_of(roof);
-      const double counted = placement.time[roof] / *counts.time * (unit == BusyUnit::dram ? 1 : slowdown);
+      const bool has_tensor_clock = roof == Limiter::tensor && counts.tensor_flops > Flops();
+      const Frequency rated =
+          has_tensor_clock ? tensor_clock(*device, counted_work(*device, metrics).dtype) : device->boost_clock;
+      const double slowdown = clock > 0 && roof != Limiter::dram ? rated.value() / clock : 1;  // DRAM has its own
+      const double counted = placement.time[roof] / *counts.time * slowdown;
       use.share[unit] = std::max(use.share[unit], counted);
     }
   }

@@ -38,7 +38,7 @@ double unit_scale(std::string_view unit) {
 /// Columns are found by name, as they vary with the version and the options. Past the end if there is none.
 std::size_t column_of(const std::vector<std::string>& headings, std::string_view wanted) {
   const auto is_it = [&](const std::string& heading) {
-    return heading.size() == wanted.size() && canonical(heading) == canonical(wanted);
+    return trim(heading).size() == wanted.size() && canonical(heading) == canonical(wanted);
   };
   return static_cast<std::size_t>(std::find_if(headings.begin(), headings.end(), is_it) - headings.begin());
 }
@@ -50,7 +50,7 @@ bool has_column(const std::vector<std::string>& headings, std::string_view wante
 /// The export with one metric on each line starts "ID,0", with a column for each kernel.
 bool is_transposed_header(const std::vector<std::string>& cells) {
   const auto is_id = [](const std::string& cell) { return cell.find_first_not_of("0123456789") == std::string::npos; };
-  return cells.size() > 1 && cells[0].size() == 2 && canonical(cells[0]) == "id" && !cells[1].empty() &&
+  return cells.size() > 1 && trim(cells[0]).size() == 2 && canonical(cells[0]) == "id" && !cells[1].empty() &&
          std::all_of(cells.begin() + 1, cells.end(), is_id);
 }
 
@@ -161,6 +161,8 @@ class CaptureFile {
     if (record.cells.size() < needed && !is_advice) {
       refuse("the row ends after {} of {} cells; is the file cut off?", record.cells.size(), header.cells.size());
     }
+
+    if (is_summary && cell("Metric Name").empty()) return;  // such as a total that someone added
 
     const std::size_t known = kernels_.size();
     const std::int64_t id = is_summary ? summary_id({cell("Process ID"), cell("Device"), cell("Kernel Name"),

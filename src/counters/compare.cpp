@@ -20,27 +20,21 @@ class BoundCheck {
  public:
   BoundCheck(const Device& device, const Work& work, const KernelTotals& totals, const WorkFinding& found,
              Comparison& comparison)
-      : work_(work),
-        found_(found),
-        c_(comparison),
-        dram_(totals.counts.bytes[Level::dram]),
-        compute_(totals.compute_time / std::max(found.padding, 1.0)) {
+      : work_(work), found_(found), c_(comparison), dram_(totals.counts.bytes[Level::dram]) {
     const Placement& model = c_.placement;
+    // As `place()` would: without tile padding. No counter sees exp, so its time is the model's.
+    compute_ = std::max(totals.compute_time / std::max(found.padding, 1.0), model.pipe_time[Pipe::sfu]);
+    const Bytes dram = dram_.value_or(Bytes());
     const Bandwidth rate = bandwidth(device, Level::dram);
-    const Seconds caches = std::max(model.level_time[Level::l2], model.level_time[Level::l1]);
-    const bool is_memory_bound = model.bound == Bound::memory;
-    if (totals.counts.time > Seconds() && (is_memory_bound ? dram_.has_value() : totals.has_main_flops))
-      roof_share_ = (is_memory_bound ? std::max(*dram_ / rate, caches) : compute_) / *totals.counts.time;
-    if (roof_share_)
-      c_.near_roof = c_.bandwidth_share
-                         ? *c_.bandwidth_share >= near_measured_bandwidth && *roof_share_ >= near_rated_roof
-                         : *roof_share_ >= near_rated_roof;
-    if (!dram_ || !totals.has_main_flops) return;
+    const Seconds seen = std::max({dram / rate, model.level_time[Level::l2], model.level_time[Level::l1]});
+    const Bytes still_in_l2 = std::clamp(model.bytes - dram, Bytes(), found.may_stay_in_l2);
+    memory_ = std::max(seen, std::min((dram + still_in_l2) / rate, model.level_time[Level::dram]));
 
-    // As `place()` would: without tile padding, and with the results that are still in L2.
-    const Bytes unseen = std::clamp(model.bytes - *dram_, Bytes(), found.may_stay_in_l2);
-    memory_ = std::max({*dram_ / rate, std::min((*dram_ + unseen) / rate, model.level_time[Level::dram]), caches});
-    c_.bound = compute_ >= memory_ ? Bound::compute : Bound::memory;
+    if (dram_ && totals.has_main_flops) c_.bound = compute_ >= memory_ ? Bound::compute : Bound::memory;
+    const bool knows_roof = is_memory_bound() ? dram_.has_value() : totals.has_main_flops;
+    if (!knows_roof || !(totals.counts.time > Seconds())) return;
+    roof_share_ = (is_memory_bound() ? seen : compute_) / *totals.counts.time;
+    c_.near_roof = roof_share_ >= near_rated_roof && c_.bandwidth_share.value_or(1) >= near_measured_bandwidth;
   }
 
   void conclude() {
@@ -48,22 +42,28 @@ class BoundCheck {
     c_.reason = found_.reason;
     if (found_.verdict != Verdict::agrees) return;
     if (c_.bound && c_.bound != c_.placement.bound) return explain_other_bound();
-    const bool is_memory_bound = c_.placement.bound == Bound::memory;
     // Arithmetic that falls short of its roof still holds a kernel back. Memory that is half idle does not.
-    if (is_memory_bound && (c_.near_roof == false || (!c_.bound && !c_.near_roof))) c_.verdict = Verdict::inconclusive;
-    if (!roof_share_) {
-      c_.reason += "; its time was not counted";
-      return;
-    }
-    const bool by_measurement = c_.bandwidth_share && *roof_share_ >= near_rated_roof;
-    c_.reason += fmt::format("; the kernel is {} its {} roof, at {}{}{}", *c_.near_roof ? "near" : "far from",
-                             to_string(c_.placement.bound),
-                             humanise(by_measurement ? *c_.bandwidth_share : *roof_share_, Unit::share),
-                             by_measurement ? " of the measured bandwidth" : "",
-                             c_.verdict == Verdict::agrees ? "" : ", so something else holds it back");
+    const bool shows_bound = c_.near_roof.value_or(c_.bound.has_value());
+    if (is_memory_bound() && !shows_bound) c_.verdict = Verdict::inconclusive;
+    c_.reason += "; " + distance_from_roof();
   }
 
  private:
+  [[nodiscard]] bool is_memory_bound() const { return c_.placement.bound == Bound::memory; }
+
+  [[nodiscard]] std::string distance_from_roof() const {
+    if (!c_.near_roof) return "its time was not counted";
+    const bool by_measurement = c_.bandwidth_share && roof_share_ >= near_rated_roof;
+    return fmt::format("the kernel is {} its {} roof, at {}{}{}",
+                       *c_.near_roof    ? "near"
+                       : by_measurement ? "short of"
+                                        : "far from",
+                       to_string(c_.placement.bound),
+                       humanise(by_measurement ? *c_.bandwidth_share : roof_share_, Unit::share),
+                       by_measurement ? " of the measured bandwidth" : "",
+                       c_.verdict == Verdict::agrees ? "" : ", so something else holds it back");
+  }
+
   /// Why the counters may show another bound though nothing is wrong; empty if they may not.
   [[nodiscard]] std::string_view excuse() const {
     if (std::max(compute_, memory_) <= near_ridge * std::min(compute_, memory_))
@@ -87,7 +87,7 @@ class BoundCheck {
   std::optional<Bytes> dram_;
   Seconds compute_;
   Seconds memory_;
-  std::optional<double> roof_share_;  ///< of the roof that the model names
+  double roof_share_ = 0;  ///< of the roof that the model names
 };
 
 /// Where the kernels' names agree on one.

@@ -32,6 +32,8 @@ std::string placed_state(const CountedPlacement& placement, double roof_share, c
   const UnitUse& use = diagnosis.use;
   std::string text = fmt::format("is {}-bound, at {} of its {} roof.", to_string(*placement.bound),
                                  share_text(roof_share), roof_name(placement.limiter));
+  constexpr double most_over_rated = 1.15;  // as graphics cards reach
+  if (roof_share > most_over_rated) return text + " No kernel can do that, so check the device and the units.";
   const BusyUnit of_roof = unit_of(placement.limiter);
   if (diagnosis.lowered_mhz && of_roof != BusyUnit::dram)
     text += fmt::format(" At the {:.0f} MHz of this profile, that is {}.", *diagnosis.lowered_mhz,

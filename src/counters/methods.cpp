@@ -15,7 +15,7 @@ double whole_tiles(double size, double tile) { return tile * std::ceil(size / ti
 /// The most FLOPs that tiles execute for a product. Those of the vector units are 128 x 128 at most, or twice as long
 /// along an axis that needs more than one.
 double tiled_flops(bool on_tensor_cores, double m, double n, double k) {
-  if (on_tensor_cores) return 2 * (m + widest_tile - 1) * (n + widest_tile - 1) * (k + 127);
+  if (on_tensor_cores) return 2 * (m + widest_tile - 1) * (n + widest_tile - 1) * whole_tiles(k, 128);
   const auto in_long_tiles = [](double size) { return whole_tiles(size, size > 128 ? 256 : 128); };
   return 2 * std::max(in_long_tiles(m) * whole_tiles(n, 128), whole_tiles(m, 128) * in_long_tiles(n)) *
          whole_tiles(k, 32);
@@ -66,8 +66,9 @@ double direct_padding(const Op& op, bool on_tensor_cores) {
     const Attention a = with_fallbacks(*given);
     const double widths =
         (whole_tiles(real(a.head_dim), 64) + whole_tiles(real(*a.v_head_dim), 64)) / real(a.head_dim + *a.v_head_dim);
-    return widths * (real(a.q_len) + widest_tile - 1) * (real(Describe<Attention>::keys_read(a)) + widest_tile - 1) /
-           Describe<Attention>::pairs(a);
+    // Separate kernels for the gradients of the queries and of the keys run seven products for five.
+    return (a.backward ? 1.4 : 1) * widths * (real(a.q_len) + widest_tile - 1) *
+           (real(Describe<Attention>::keys_read(a)) + widest_tile - 1) / Describe<Attention>::pairs(a);
   }
   return 4;  // assumed, for an op that has no shape
 }

@@ -93,7 +93,7 @@ FlopRate tensor_roof(const Device& device, const TensorPath& path) {
   for (const DType dtype : all<DType>()) {
     if (std::find(sources.begin(), sources.end(), to_string(dtype)) == sources.end()) continue;
     // The counters that name fp6 are those of the instructions that run every type at the fp8 rate.
-    const DType timed = path.source.find("fp6") != std::string::npos ? DType::fp8 : dtype;
+    const DType timed = std::ranges::count(sources, "fp6") > 0 ? DType::fp8 : dtype;
     roof = std::max(roof, path.sparsity == "on" ? sparse_peak(device, timed) : tensor_peak(device, timed));
   }
   if (path.source == "fp16" && path.result == "fp16" && path.sparsity != "on") {

@@ -22,6 +22,10 @@ std::optional<Bytes> result_size(const Op& op) {
   return is_plain && !is_backward(op) ? std::optional(t.results()) : std::nullopt;
 }
 
+bool looks_rows_up(const Op& op) {
+  return op.get_if<Embedding>() != nullptr || op.get_if<Gather>() != nullptr || op.get_if<Scatter>() != nullptr;
+}
+
 std::string ratio_text(double ratio) { return humanise(ratio, Unit::ratio); }
 std::string bytes_text(Bytes bytes) { return humanise(bytes.value(), Unit::bytes); }
 
@@ -36,7 +40,8 @@ class WorkCheck {
  public:
   WorkCheck(const Op& op, const Device& device, const Conditions& conditions, const Placement& placement,
             const Prediction& prediction, const KernelTotals& totals)
-      : device_(device),
+      : op_(op),
+        device_(device),
         conditions_(conditions),
         placement_(placement),
         prediction_(prediction),
@@ -44,17 +49,18 @@ class WorkCheck {
         work_(unwrap(work(op))),
         results_(result_size(op)),
         dram_(totals.counts.bytes[Level::dram]),
-        is_convolution_(op.get_if<Conv>() != nullptr),
         on_tensor_(totals.counts.tensor_flops > Flops()),
         methods_(methods_of(op, on_tensor_, conditions.algorithm)) {
-    found_.may_stay_in_l2 = std::min(device.l2.size, is_cold() ? results_.value_or(placement.bytes) : placement.bytes);
+    const Bytes cacheable = is_cold() ? results_.value_or(placement.bytes) : placement.bytes;
+    const Bytes cache = std::max(device.l2.size, device.last_level_cache);
+    found_.may_stay_in_l2 = cache > Bytes() ? std::min(cache, cacheable) : cacheable;
     if (has_counted_products()) found_.padding = executed() / work_.matmul_flops();
   }
 
   WorkFinding find() && {
-    for (const auto rule :
-         {&WorkCheck::wrong_flops, &WorkCheck::wrong_pipe, &WorkCheck::larger_product, &WorkCheck::too_few_bytes,
-          &WorkCheck::too_few_writes, &WorkCheck::too_many_bytes, &WorkCheck::too_little_to_tell}) {
+    for (const auto rule : {&WorkCheck::wrong_flops, &WorkCheck::wrong_pipe, &WorkCheck::larger_product,
+                            &WorkCheck::too_few_bytes, &WorkCheck::too_few_writes, &WorkCheck::too_many_bytes,
+                            &WorkCheck::may_be_half_the_size, &WorkCheck::too_little_to_tell}) {
       if ((this->*rule)()) return std::move(found_);
     }
     conclude(Verdict::agrees, "the work matches{}, with {}{} the bytes", method_text(methods_.front().algorithm),
@@ -112,14 +118,16 @@ class WorkCheck {
   }
 
   /// Padding adds FLOPs but no traffic, so an excess of both is a larger op. A convolution that fits in L2 several
-  /// times over has no cause for more traffic at all.
+  /// times over has no cause for more traffic at all, unless its channels were padded for the tensor cores.
   bool larger_product() {
     constexpr double more_traffic = 1.3;
-    if (!has_counted_products() || !dram_ || !is_cold() || !results_) return false;
-    const bool has_exact_traffic = is_convolution_ && 4 * placement_.bytes < device_.l2.size;
+    const bool is_convolution = op_.get_if<Conv>() != nullptr;
+    if (!has_counted_products() || !dram_ || !is_cold() || !results_ || (is_convolution && on_tensor_)) return false;
+    const bool has_exact_traffic = is_convolution && 4 * placement_.bytes < device_.l2.size;
+    const Bytes early_writes = std::min(totals_.dram_writes.value_or(Bytes()), found_.may_stay_in_l2);
     std::erase_if(methods_, [&](const Method& method) {
       return (has_exact_traffic || executed() >= 2 * least_counted * method.least) &&
-             *dram_ > more_traffic * (predicted_dram() + 2 * method.workspace) + code_traffic;
+             *dram_ - early_writes > more_traffic * (predicted_dram() + 2 * method.workspace) + code_traffic;
     });
     return methods_.empty() &&
            conclude(
@@ -131,7 +139,7 @@ class WorkCheck {
   /// The same FLOPs take another time at their roof if they ran on another pipe or in another dtype.
   bool wrong_pipe() {
     if (placement_.bound != Bound::compute || !has_counted_products() || work_.sparse) return false;
-    const double slower = totals_.compute_time / found_.padding / placement_.floor;
+    const double slower = totals_.compute_time / found_.padding / (work_.matmul_flops() / peak(device_, work_.dtype));
     return (slower < 0.6 || slower > 1.8) &&
            conclude(Verdict::disagrees, "the products ran on the {} units, under {} the modelled roof; check the dtype",
                     on_tensor_ ? "tensor" : "vector", ratio_text(1 / slower));
@@ -140,6 +148,10 @@ class WorkCheck {
   /// Every byte passes through L2, whatever it held before.
   bool too_few_bytes() {
     if (dram_ && *dram_ < least_dram()) {
+      if (looks_rows_up(op_))
+        return conclude(Verdict::inconclusive,
+                        "DRAM moved {} of the {} modelled, as it may if rows are looked up more than once",
+                        bytes_text(*dram_), bytes_text(placement_.bytes));
       return conclude(Verdict::disagrees, "DRAM moved {} of the {} modelled; L2 can hold back only {}",
                       bytes_text(*dram_), bytes_text(placement_.bytes), bytes_text(found_.may_stay_in_l2));
     }
@@ -178,12 +190,26 @@ class WorkCheck {
       if (is_in_evidence(method)) workspace = std::max(workspace, method.workspace);
     }
     // A workspace is written and read, and is padded as well.
-    found_.explained_dram =
+    const Bytes in_one_pass =
         allowed_rereads * (std::max(placement_.bytes, predicted + found_.may_stay_in_l2) + 3 * workspace) +
         other_traffic;
-    return placement_.bound == Bound::memory && (*dram_ > found_.explained_dram || is_larger_at_every_level()) &&
-           conclude(Verdict::disagrees, "DRAM moved {}, which is {} the predicted traffic", bytes_text(*dram_),
-                    ratio_text(*dram_ / std::max(predicted, Bytes(1))));
+    found_.explained_dram = (is_backward(op_) ? 2 : 1) * in_one_pass;
+    if (placement_.bound != Bound::memory || (*dram_ <= in_one_pass && !is_larger_at_every_level())) return false;
+    const bool may_be_two_passes = is_backward(op_) && *dram_ <= found_.explained_dram;
+    return conclude(may_be_two_passes ? Verdict::inconclusive : Verdict::disagrees,
+                    "DRAM moved {}, which is {} the predicted traffic{}", bytes_text(*dram_),
+                    ratio_text(*dram_ / std::max(predicted, Bytes(1))),
+                    may_be_two_passes ? ", as it may if each gradient has its own kernel" : "");
+  }
+
+  /// Winograd's method with a little padding does just half of the FLOPs.
+  bool may_be_half_the_size() {
+    const bool is_guessed =
+        conditions_.algorithm == ConvAlgorithm::unknown && methods_.front().algorithm != ConvAlgorithm::unknown;
+    return is_guessed && std::abs(2 * found_.padding - 1) < 1 - least_counted &&
+           conclude(Verdict::inconclusive,
+                    "half of the matrix FLOPs fits{} or an op of half the size; give the algorithm",
+                    method_text(methods_.front().algorithm));
   }
 
   bool too_little_to_tell() {
@@ -198,6 +224,7 @@ class WorkCheck {
                     bytes_text(seen), bytes_text(placement_.bytes));
   }
 
+  const Op& op_;
   const Device& device_;
   const Conditions& conditions_;
   const Placement& placement_;
@@ -206,42 +233,12 @@ class WorkCheck {
   Work work_;
   std::optional<Bytes> results_;
   std::optional<Bytes> dram_;
-  bool is_convolution_;
   bool on_tensor_;
   std::vector<Method> methods_;
   WorkFinding found_;
 };
 
-template <class Quantity>
-void add_if_known(std::optional<Quantity>& sum, const std::optional<Quantity>& part) {
-  sum = sum && part ? std::optional(*sum + *part) : std::nullopt;
-}
-
 }  // namespace
-
-KernelTotals totals_of(const Device& device, const std::vector<KernelCounters>& kernels) {
-  KernelTotals sum;
-  Seconds most_compute_time;
-  for (const KernelCounters& kernel : kernels) {
-    const Counted counts = counted(kernel.metrics);
-    const std::optional<Bytes> writes = counted_dram_writes(kernel.metrics);
-    const CountedPlacement placement = place_counted(device, kernel.metrics);
-    sum.compute_time += placement.compute_time;
-    most_compute_time += placement.most_compute_time;
-    if (&kernel == &kernels.front()) {
-      sum.counts = counts;
-      sum.dram_writes = writes;
-      continue;
-    }
-    add_if_known(sum.dram_writes, writes);
-    add_if_known(sum.counts.time, counts.time);
-    add_if_known(sum.counts.tensor_flops, counts.tensor_flops);
-    for (const DType dtype : all<DType>()) add_if_known(sum.counts.vector_flops[dtype], counts.vector_flops[dtype]);
-    for (const Level level : all<Level>()) add_if_known(sum.counts.bytes[level], counts.bytes[level]);
-  }
-  sum.has_main_flops = total_flops(sum.counts) && is_most_of(sum.compute_time, most_compute_time);
-  return sum;
-}
 
 WorkFinding check_work(const Op& op, const Device& device, const Conditions& conditions, const Placement& placement,
                        const Prediction& prediction, const KernelTotals& totals) {

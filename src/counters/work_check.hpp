@@ -1,19 +1,9 @@
 #pragma once
 
-#include "counters/arithmetic.hpp"
+#include "counters/kernel_totals.hpp"
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
-
-/// What an op's kernels did together. A count that any of them lacks is absent.
-struct KernelTotals {
-  Counted counts{};
-  std::optional<Bytes> dram_writes{};
-  Seconds compute_time{};  ///< at the roofs of the pipes that they used
-  bool has_main_flops = false;
-};
-
-KernelTotals totals_of(const Device& device, const std::vector<KernelCounters>& kernels);
 
 /// Whether the kernels did the op's work, however fast.
 struct WorkFinding {

@@ -37,8 +37,8 @@ std::string_view why_another_limiter(const Placement& floor, const Prediction& p
     case Limiter::l1:
     case Limiter::l2:
       if (is_memory_bound && floor.level_time[Level::dram] < floor.floor) return "";  // a cache sets the floor too
-      if (rereads(Level::l1)) return "it waits for the operands that it reads again and again from the caches";
-      return is_memory_bound ? "DRAM sees only a part of its traffic, which leaves the caches busiest"
+      if (rereads(Level::l1)) return "loading tiles from the caches into the SMs takes longest";
+      return is_memory_bound ? "DRAM sees only a part of the traffic that the caches do"
                              : "a real kernel comes nearer to the arithmetic's peak than to that of the caches";
     case Limiter::dram:
       if (is_memory_bound) return "";
@@ -52,7 +52,9 @@ std::string_view why_another_limiter(const Placement& floor, const Prediction& p
 std::string limiter_clause(const Placement& floor, const Prediction& p) {
   if (p.limiter == Limiter::launch) return ", of which its launch is the largest part";
   const std::string_view why = floor.bound == Bound::link ? "" : why_another_limiter(floor, p);
-  return why.empty() ? "" : fmt::format(", {} its floor, because {}", humanise(p.time / floor.floor, Unit::ratio), why);
+  if (why.empty()) return "";
+  return fmt::format(", {} its floor; the limiter is {}, because {}", humanise(p.time / floor.floor, Unit::ratio),
+                     to_string(p.limiter), why);
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ TEST_F(Answers, SayWhyTheLimiterIsNotTheBound) {
     return text.substr(0, text.find(". "));
   };
   EXPECT_THAT(first_sentence("layernorm rows=16384 cols=4096"),
-              AllOf(HasSubstr("memory-bound"), HasSubstr("x its floor, because"), HasSubstr("vector units")));
+              AllOf(HasSubstr("memory-bound"), HasSubstr("x its floor; the limiter is vector, because")));
   EXPECT_THAT(first_sentence("relu rows=4096 cols=2048"), HasSubstr("DRAM sees only a part"));
   EXPECT_THAT(first_sentence("gemm m=1024 n=1024 k=1024"), HasSubstr("from the caches"));
   EXPECT_THAT(first_sentence("relu rows=4 cols=4"), HasSubstr("its launch"));

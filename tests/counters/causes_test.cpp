@@ -95,6 +95,16 @@ TEST(KernelState, AProfilersClockIsNeverTheMainCause) {
   EXPECT_THAT(told_of(metrics, devices::t4), HasSubstr("The main cause is divergence"));
 }
 
+TEST(KernelState, ARoofIsScaledFromItsOwnClockAndCannotBePassed) {
+  // 132 SMs with 4,096 FLOPs a cycle, for 1 ms at 1,410 MHz. The datasheet's tensor clock is 1,830 MHz, not 1,980.
+  const Metrics at_peak{{"Duration", 1e-3},
+                        {"SM Frequency", 1410e6},
+                        {"dram__bytes.sum", 1e8},
+                        {"sm__ops_path_tensor_src_bf16_dst_fp32.sum", 132 * 4096 * 1410e3}};
+  EXPECT_THAT(told_of(at_peak, devices::h100_sxm), HasSubstr("that is 100.0%"));
+  EXPECT_THAT(told_of({{"Duration", 1e-3}, {"dram__bytes.sum", 3e9}}, devices::t4), HasSubstr("check the device"));
+}
+
 TEST(KernelState, TheBusiestUnitIsNamedAndExplained) {
   Metrics naive_sgemm{{"Duration", 4e-3}, {"Compute (SM) Throughput", 97.3}, {"Memory [%]", 97.3}};
   const auto blames_loads = AllOf(HasSubstr("L1 and its load/store units at 97.3%"), HasSubstr("no sign of speed"),
@@ -127,11 +137,12 @@ using CountersCommand = Shell;
 
 TEST_F(CountersCommand, ReadsASummaryWithARowForEachShapeOfALaunch) {
   std::ofstream(folder / "a.csv") << R"csv(==PROF== Connected
-"Process ID","Kernel Name","Block Size","Grid Size","Invocations","Metric Name","Metric Unit","Minimum","Maximum","Average"
+"Process ID","Kernel Name ","Block Size","Grid Size","Invocations","Metric Name","Metric Unit","Minimum","Maximum","Average"
 "7","scale","(256, 1, 1)","(1024, 1, 1)","1","Duration","us","90","90","90"
 the program's own output
 "7","scale","(256, 1, 1)","(512, 1, 1)","1,000","Duration","us","40","60","45.5"
 "7","scale","(256, 1, 1)","(512, 1, 1)","1,000","dram__bytes.sum","Mbyte","90","92","91"
+"Total","","","","2,001","","","220","242","226.5"
 )csv";
   const auto kernels = nlohmann::json::parse(run("roofline counters a.csv --format json").out)["kernels"];
   ASSERT_EQ(kernels.size(), 2U);

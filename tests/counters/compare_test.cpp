@@ -99,8 +99,22 @@ TEST(Compare, KernelsAreSummedOnlyWhereAllWereCounted) {
   EXPECT_EQ(judged(square_gemm, {}), "inconclusive: bytes and FLOPs were not counted");
 }
 
+TEST(Compare, AHelperKernelsZerosCountWhereTheMainKernelShowsTheType) {
+  const auto kernel = [](double tensor_flops, double dram_bytes) {
+    return KernelCounters{0,
+                          "k",
+                          {{"sm__ops_path_tensor_src_bf16_dst_fp32.sum", tensor_flops},
+                           {"dram__bytes.sum", dram_bytes},
+                           {"gpu__time_duration.sum", 1e-4},
+                           {"sm__throughput.avg.pct_of_peak_sustained_elapsed", 1},
+                           {"smsp__sass_thread_inst_executed_op_ffma_pred_on.sum", 1e6}}};
+  };
+  EXPECT_THAT(judged(square_gemm, {kernel(square_flops, 1e8), kernel(0, 3e7)}), agrees_on("compute"));
+  EXPECT_THAT(judged(square_gemm, {kernel(0, 3e7), kernel(square_flops, 1e8)}), agrees_on("compute"));
+}
+
 TEST(Compare, WeakEvidenceIsInconclusive) {
-  EXPECT_THAT(judged(Relu{1000, 1000}, {kernel_with(0, 0, 2e6)}), HasSubstr("inconclusive: too small"));
+  EXPECT_THAT(judged(Relu{100, 1000}, {kernel_with(0, 0, 2e5)}), HasSubstr("inconclusive: too small"));
   EXPECT_THAT(judged(gigabyte_relu, {kernel_with(0, 0, 1e9, 400)}, Cache::cold, gb_per_s(3000)),
               AllOf(HasSubstr("inconclusive"), HasSubstr("83.3%")));
   EXPECT_THAT(judged(gigabyte_relu, {kernel_with(0, 0, 1e9, 380)}, Cache::cold, gb_per_s(3000)),
@@ -167,6 +181,13 @@ TEST(Compare, WinogradDoesFewerFlopsButMustShowItsWorkspaceOrItsName) {
   unflushed.name = "ampere_scudnn_winograd_128x128";
   EXPECT_THAT(judged(three_by_three, {unflushed}), testing::StartsWith("agrees"));
 
+  EXPECT_THAT(judged(three_by_three, {kernel_with(0, direct_multiply_adds / 2, 20e6)}),
+              testing::StartsWith("disagrees"));
+  Conv ragged = three_by_three;  // its 30 columns are padded to 32
+  ragged.size = {32, 30};
+  EXPECT_THAT(judged(ragged, {kernel_with(0, direct_multiply_adds * 30 / 32 / 2, 15e6)}),
+              HasSubstr("or an op of half the size"));
+
   Conv strided = three_by_three;
   strided.size = {64, 64};
   strided.stride = 2;
@@ -214,6 +235,32 @@ TEST(Compare, AnExpInFp64TakesManyInstructions) {
   EXPECT_THAT(judged(Softmax{62'500, 1000, DType::fp64}, {with_fmas("d")}),
               AllOf(testing::StartsWith("inconclusive: the work matches"), HasSubstr("exp takes many instructions")));
   EXPECT_THAT(judged(Softmax{125'000, 1000, DType::fp32}, {with_fmas("f")}), testing::StartsWith("disagrees"));
+}
+
+TEST(Compare, AttentionThatWaitsForItsExponentialsRanOnTheRightPipe) {
+  const Attention narrow{.heads = 32, .q_len = 4096, .head_dim = 32, .batch = 4};
+  ASSERT_EQ(place(devices::h100_sxm, narrow)->floor, place(devices::h100_sxm, narrow)->pipe_time[Pipe::sfu]);
+  EXPECT_THAT(judged(narrow, {kernel_with(4.0 * 4 * 32 * 4096 * 4096 * 32, 0, 120e6, 700)}), agrees_on("compute"));
+}
+
+TEST(Compare, ABackwardPassMayHaveAKernelForEachGradient) {
+  const LayerNorm norm = backward(LayerNorm{65536, 4096});  // three matrices of 537 MB, or five in two kernels
+  EXPECT_THAT(judged(norm, {kernel_with(0, 0, 5 * 537e6)}),
+              AllOf(testing::StartsWith("inconclusive"), HasSubstr("each gradient")));
+  EXPECT_THAT(judged(norm, {kernel_with(0, 0, 9 * 537e6)}), testing::StartsWith("disagrees"));
+  const Attention attention = backward(Attention{.heads = 32, .q_len = 8192, .head_dim = 128});
+  EXPECT_THAT(judged(attention, {kernel_with(7 * 2.0 * 32 * 8192 * 8192 * 128, 0, 600e6, 6000)}), agrees_on("compute"));
+}
+
+TEST(Compare, RowsThatAreLookedUpAgainComeFromL2) {
+  EXPECT_THAT(judged(Embedding{.tokens = 65536, .hidden = 4096}, {kernel_with(0, 0, 645e6)}),
+              testing::StartsWith("inconclusive"));
+}
+
+TEST(Compare, ALastLevelCacheHoldsResultsBackToo) {
+  const KernelCounters kernel{0, "k", {{"dram__bytes.sum", 0.85e9}}};
+  EXPECT_EQ(compare(devices::mi300x, gigabyte_relu, {kernel})->work_verdict, Verdict::agrees);
+  EXPECT_EQ(compare(devices::h100_sxm, gigabyte_relu, {kernel})->work_verdict, Verdict::disagrees);
 }
 
 TEST(MeasuredRoofs, LowerTheRoofButNotThePrediction) {

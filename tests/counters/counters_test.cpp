@@ -66,6 +66,9 @@ TEST(CountedPlacement, TensorWorkMeetsTheRoofOfItsOwnType) {
   EXPECT_EQ(kernel["bound"], "compute");
   EXPECT_NEAR(kernel["roof_share"], 0.5, 0.001);
   EXPECT_EQ(kernel["dram_intensity"], 156e3);
+  const auto in_fp64 =
+      placed_on_a100({{"gpu__time_duration.sum", 2e-3}, {"dram__bytes.sum", 1e6}, {tensor_metric("src_fp64"), 19.5e9}});
+  EXPECT_NEAR(in_fp64["roof_share"], 0.5, 0.001);
 }
 
 TEST(CountedPlacement, ACacheCanBeTheRoof) {

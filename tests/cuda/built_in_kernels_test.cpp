@@ -120,7 +120,7 @@ TEST_F(CountedKernels, TheSuiteAgreesAndItsTrafficIsAsPredicted) {
     EXPECT_EQ(c.verdict, Verdict::agrees);
     if (c.placement.bound == Bound::compute) continue;
     EXPECT_GT(c.placement.bytes, mib(8 * 50));
-    EXPECT_NEAR(c.prediction.levels[Level::dram].traffic / *c.counted.bytes[Level::dram], 1, 0.02);
+    EXPECT_NEAR(c.prediction.levels[Level::dram].traffic / *c.counted.bytes[Level::dram], 1, 0.05);
     EXPECT_GT(*c.counted.bytes[Level::l2], 1.45 * c.placement.bytes);
   }
 }

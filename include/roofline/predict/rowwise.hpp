@@ -134,7 +134,7 @@ inline KernelTime sweep_time(const Machine& m, const Tuning& tuning, const Sweep
   kernel.wait_us[Limiter::vector] =
       std::max(well_overlapped(sweep_sm_us(m, c, library, s, misses), s.strided * c.strided_cycles / (m.sms * m.mhz)),
                vector_us) +
-      in_us(emulated_flops(work) / vector_peak(device, work.dtype)) / pipe_share;
+      in_us(time_at(emulated_flops(work), vector_peak(device, work.dtype))) / pipe_share;
   kernel.wait_us[Limiter::sfu] = in_us(time_at(work.flops[Pipe::sfu], sfu_peak(device))) / pipe_share;
   kernel.wait_us[Limiter::l1] = in_us(time_at(Bytes(kernel.bytes[Level::l1]), bandwidth(device, Level::l1)));
   kernel.wait_us[Limiter::l2] = kernel.bytes[Level::l2] / (m.l2_rate * c.l2_share);
