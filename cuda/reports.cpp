@@ -118,8 +118,8 @@ Section side_by_side(const std::vector<Validation>& validations, const Calibrati
     section.rows.push_back({{label_of(v)},
                             {"model"},
                             {c.placement.flops.value()},
-                            {c.placement.bytes.value()},
-                            {number_or_null(c.placement.intensity)},
+                            {predicted.levels[Level::dram].traffic.value()},
+                            {number_or_null(predicted.levels[Level::dram].intensity)},
                             {text_or_null(to_string(c.placement.bound))},
                             {in_us(predicted.time)},
                             {}});

@@ -158,6 +158,8 @@ Section comparison_section(const Comparison& c) {
            [](const Comparison& each) { return whole_or_null(each.flops); });
   spec.add({"bytes", "necessary bytes", Unit::bytes, Shown::always},
            [](const Comparison& each) { return each.placement.bytes.value(); });
+  spec.add({"dram_traffic_bytes", "predicted bytes", Unit::bytes, Shown::always},
+           [](const Comparison& each) { return std::round(each.prediction.levels[Level::dram].traffic.value()); });
   spec.add({"counted_dram_bytes", "counted bytes", Unit::bytes, Shown::always},
            [](const Comparison& each) { return whole_or_null(each.counted.bytes[Level::dram]); });
   spec.add({"predicted_us", "predicted", Unit::us, Shown::always},
