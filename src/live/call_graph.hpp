@@ -22,6 +22,9 @@ struct CallGraph {
   std::vector<std::shared_ptr<TorchCall>> unseen{};  ///< the calls that the recording does not list itself
 
   [[nodiscard]] std::vector<ListedOp> ops() const;
+  [[nodiscard]] bool trains() const {
+    return std::ranges::any_of(graph.nodes, [](const auto& node) { return node.pass == Graph::Pass::backward; });
+  }
 };
 
 /// The calls must outlive the graph. `passes` has one for each.

@@ -105,8 +105,7 @@ class Expert {
     Hint hint{HintKind::remove_casts};
     std::set<std::string_view> cures;
     const std::vector<Id> earlier = earlier_casts(recorded_);
-    const bool trains =
-        std::ranges::any_of(graph_.nodes, [](const auto& n) { return n.pass == Graph::Pass::backward; });
+    const bool trains = recorded_.trains();
     for (Id node = 0; node < graph_.nodes.size(); ++node) {
       if (!is_cast(node) || contains(hint.ops, node)) continue;
       if (earlier[node] != no_id) {

@@ -72,8 +72,7 @@ Seconds saving_beside_the_host(const PricedList<>& list, const CallGraph& kernel
   constexpr Seconds starting_autograd = us(120);  // from Liger's timings of backward passes that wait for the host
   const ListedOp tiny{Copy{1, 1, DType::fp32}, {}, 1, {Timing::eager}};
   const Seconds dispatch = list.host_time(tiny, *list.predict(tiny));
-  const bool trains =
-      std::ranges::any_of(kernels.graph.nodes, [](const auto& node) { return node.pass == Graph::Pass::backward; });
+  const bool trains = kernels.trains();
   const auto step = [&](Seconds on_gpu, std::size_t calls) {
     return std::max(on_gpu, static_cast<double>(calls) * dispatch + (trains ? starting_autograd : Seconds()));
   };
