@@ -108,6 +108,8 @@ class CauseFinder {
     if ((!is_l1 && use.busiest != BusyUnit::l2) || !use.is_whole || found_.is_latency_bound()) return;
     const double dram = use.share[BusyUnit::dram];
     if (3 * dram > busiest_ || 2 * arithmetic_share() > busiest_) return;
+    // Busy SMs may be doing arithmetic that was not counted, as in a good kernel that loads from shared memory.
+    if (!knows_arithmetic_ && busiest_ < at_roof && 2 * use.share[BusyUnit::sm] > busiest_) return;
     double gain = 1 - std::max(dram, arithmetic_share()) / busiest_;
     for (const KernelCause& cause : found_.causes) gain *= 1 - cause.gain;
     add("little reuse", gain,

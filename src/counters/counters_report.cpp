@@ -209,8 +209,7 @@ class CountersReport {
     keep_if_long(k);
     add_to_chart(k);
     if (device_ && !k.placement.bound)
-      notes_.insert(
-          "Where the bound is empty, a unit that the capture did not count may be busier than those that it did.");
+      notes_.insert("Where the bound is empty, it takes more metrics to tell compute-bound from memory-bound.");
     if (k.has_intensity() && !k.has_its_main_flops())
       notes_.insert("The capture has no tensor FLOPs, so FLOP/B counts those of the vector units alone.");
     if (!k.counts.time) missing_.insert("time");

@@ -63,6 +63,14 @@ TEST(Causes, AKernelAtItsRoofIsNotBlamedForWhatCostsNothing) {
               IsEmpty());
 }
 
+TEST(Causes, ATunedProductsLoadsAreNotBlamed) {
+  // As counted for cuBLAS's ampere_sgemm_32x128_tn.
+  EXPECT_THAT(
+      diagnosed(
+          {{"Compute (SM) Throughput", 57.9}, {"L1/TEX Cache Throughput", 59.1}, {"DRAM Throughput", 3.8}})["causes"],
+      IsEmpty());
+}
+
 TEST(Causes, WasteInAUnitWithTimeToSpareRanksBelowThatInTheBusiest) {
   const auto first_cause = [](double sm, double dram) {
     return diagnosed({{"Compute (SM) Throughput", sm},

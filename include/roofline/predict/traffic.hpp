@@ -1,7 +1,7 @@
 #pragma once
 
-// What L2 does to a kernel's traffic. These effects follow from the cache's size and its halves, and nothing in them is
-// fitted to timings. docs/accuracy.md sets them against hardware counters.
+// What L2 does to a kernel's traffic. These effects follow from the cache's size and its halves. Their few constants
+// come from the hardware counters of docs/accuracy.md, and none from timings.
 
 #include <roofline/predict/kernel.hpp>
 
