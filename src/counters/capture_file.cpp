@@ -143,12 +143,23 @@ class CaptureFile {
            std::string_view("\",;\t").find(line[id_end]) == std::string_view::npos;
   }
 
+  [[nodiscard]] std::string_view cell_of(const CsvRecord& record, std::string_view heading) const {
+    const std::size_t column = column_of(csv_.header().cells, heading);
+    return column < record.cells.size() ? std::string_view(record.cells[column]) : "";
+  }
+
+  /// A summary's kernels are numbered as they first appear. Each shape of a launch has its own rows.
+  std::int64_t id_of(const CsvRecord& record, bool is_summary) {
+    if (!is_summary) return with_context("ID", [&] { return NumberReader().integer(cell_of(record, "ID")); });
+    std::string identity;
+    for (const char* heading : {"Process ID", "Device", "Kernel Name", "Block Size", "Grid Size"})
+      identity.append(cell_of(record, heading)).push_back('\n');
+    return summary_ids_.try_emplace(identity, std::ssize(summary_ids_)).first->second;
+  }
+
   void read_record(const CsvRecord& record) {
     const CsvRecord& header = csv_.header();
-    const auto cell = [&](std::string_view heading) {
-      const std::size_t column = column_of(header.cells, heading);
-      return column < record.cells.size() ? std::string_view(record.cells[column]) : "";
-    };
+    const auto cell = [&](std::string_view heading) { return cell_of(record, heading); };
     const bool is_long = has_column(header.cells, "Metric Name");
     if (!is_long && cell("ID").empty()) {
       units_ = record;
@@ -165,10 +176,7 @@ class CaptureFile {
     if (is_summary && cell("Metric Name").empty()) return;  // such as a total that someone added
 
     const std::size_t known = kernels_.size();
-    const std::int64_t id = is_summary ? summary_id({cell("Process ID"), cell("Device"), cell("Kernel Name"),
-                                                     cell("Block Size"), cell("Grid Size")})
-                                       : with_context("ID", [&] { return NumberReader().integer(cell("ID")); });
-    const std::size_t kernel = kernel_index(id, cell("Kernel Name"));
+    const std::size_t kernel = kernel_index(id_of(record, is_summary), cell("Kernel Name"));
     note_once(capture_.compute_capability, cell("CC"));
     if (cell("Device").find_first_not_of("0123456789") != std::string_view::npos)
       note_once(capture_.device_name, cell("Device"));
@@ -208,12 +216,6 @@ class CaptureFile {
         note_once(capture_.compute_capability, major_ + "." + value);
       add(kernel, metric, unit, value, record.line);
     }
-  }
-
-  /// Numbers a summary's kernels as they first appear. Each shape of a launch has its own rows.
-  std::int64_t summary_id(std::initializer_list<std::string_view> identity) {
-    return summary_ids_.try_emplace(fmt::format("{}", fmt::join(identity, "\n")), std::ssize(summary_ids_))
-        .first->second;
   }
 
   /// Runs that were joined into one file list the same kernel again, with other metrics.

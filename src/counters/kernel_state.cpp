@@ -67,7 +67,7 @@ std::string state_by_units(const Counted& counts, const CountedPlacement& placem
 }  // namespace
 
 std::string kernel_state(const Counted& counts, const CountedPlacement& placement, const KernelDiagnosis& diagnosis) {
-  const std::string state = state_by_units(counts, placement, diagnosis);
+  std::string state = state_by_units(counts, placement, diagnosis);
   const KernelCause* cause = diagnosis.main_cause();
   if (cause == nullptr) return state;
   const std::string_view unit = to_string(diagnosis.use.busiest);
