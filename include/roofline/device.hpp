@@ -193,6 +193,13 @@ constexpr Bandwidth bandwidth(const Device& device, Level level) {
   return {};
 }
 
+namespace detail {
+
+/// The size of the cache that data must overflow to reach DRAM. 0 if not known.
+constexpr Bytes largest_cache(const Device& device) { return std::max(device.l2.size, device.last_level_cache); }
+
+}  // namespace detail
+
 /// Sixteen lanes, one way. Generations 3 to 5 use 128b/130b coding; 6 carries 242 of 256 bytes.
 constexpr Bandwidth pcie_bandwidth(const Device& device) {
   const int generation = device.pcie_generation;

@@ -87,7 +87,7 @@ constexpr Seconds time_at(Amount amount, Rate rate) {
 /// The traffic that still reaches DRAM. It grows smoothly, as only the excess over the cache must.
 constexpr Bytes dram_traffic(const Device& device, Bytes bytes, Cache cache) {
   if (cache == Cache::cold) return bytes;
-  return larger(bytes - larger(device.l2.size, device.last_level_cache), Bytes());
+  return larger(bytes - largest_cache(device), Bytes());
 }
 
 /// The rates that one kind of work meets on a device.

@@ -126,9 +126,9 @@ Comparison compare_under(const Device& device, const Op& op, const std::vector<K
       is_known(measured_bandwidth)) {
     c.bandwidth_share = c.placement.achieved->bandwidth / measured_bandwidth;
   }
-  const WorkFinding found = check_work(op, device, conditions, c.placement, c.prediction, totals);
-  c.work_verdict = found.verdict;
   const Work needed = unwrap(work(op));
+  const WorkFinding found = check_work(op, needed, device, conditions, c.placement, c.prediction, totals);
+  c.work_verdict = found.verdict;
   BoundCheck(device, needed, totals, found, c).conclude();
   return c;
 }

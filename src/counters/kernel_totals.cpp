@@ -1,19 +1,16 @@
 #include "counters/kernel_totals.hpp"
 
+#include "base/sums.hpp"
+
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 namespace {
 
-template <class Quantity>
-void add_if_known(std::optional<Quantity>& sum, const std::optional<Quantity>& part) {
-  sum = sum && part ? std::optional(*sum + *part) : std::nullopt;
-}
-
 void add_counts(Counted& sum, const Counted& part) {
-  add_if_known(sum.time, part.time);
-  add_if_known(sum.tensor_flops, part.tensor_flops);
-  for (const DType dtype : all<DType>()) add_if_known(sum.vector_flops[dtype], part.vector_flops[dtype]);
-  for (const Level level : all<Level>()) add_if_known(sum.bytes[level], part.bytes[level]);
+  add_known(sum.time, part.time);
+  add_known(sum.tensor_flops, part.tensor_flops);
+  for (const DType dtype : all<DType>()) add_known(sum.vector_flops[dtype], part.vector_flops[dtype]);
+  for (const Level level : all<Level>()) add_known(sum.bytes[level], part.bytes[level]);
 }
 
 }  // namespace
@@ -35,7 +32,7 @@ KernelTotals totals_of(const Device& device, const std::vector<KernelCounters>& 
       sum.dram_writes = counted_dram_writes(kernel.metrics);
     } else {
       add_counts(sum.counts, counts);
-      add_if_known(sum.dram_writes, counted_dram_writes(kernel.metrics));
+      add_known(sum.dram_writes, counted_dram_writes(kernel.metrics));
     }
   }
   sum.has_main_flops = counts_own_type ? sum.counts.tensor_flops.has_value()

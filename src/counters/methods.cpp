@@ -100,17 +100,16 @@ class Transforms {
   [[nodiscard]] Method winograd(double side) const {
     const TransformedConv t = by_winograd(op_, side);
     return {ConvAlgorithm::winograd, exact_flops(t), Flops(products_ * t.points * padded(t)) + transform_flops(t),
-            elements(t) * size_of(op_.dtype)};
+            t.elements(op_) * size_of(op_.dtype)};
   }
 
   /// Half of a real signal's spectrum is enough. A complex multiply-add takes three or four real ones.
   [[nodiscard]] Method fft(const TransformedConv& t) const {
     return {ConvAlgorithm::fft, 1.5 * exact_flops(t), Flops(2 * products_ * t.points * padded(t)) + transform_flops(t),
-            elements(t) * size_of(op_.dtype)};
+            t.elements(op_) * size_of(op_.dtype)};
   }
 
  private:
-  [[nodiscard]] double elements(const TransformedConv& t) const { return t.filters(op_) + t.images(op_); }
   [[nodiscard]] Flops exact_flops(const TransformedConv& t) const {
     return Flops(2 * products_ * t.points * t.tiles * inputs_ * outputs_);
   }
@@ -119,7 +118,7 @@ class Transforms {
   }
   /// As for an FFT, at 2.5 log2(n) for each of n real points.
   [[nodiscard]] Flops transform_flops(const TransformedConv& t) const {
-    return Flops(2.5 * std::log2(t.points) * elements(t));
+    return Flops(2.5 * std::log2(t.points) * t.elements(op_));
   }
 
   const Conv& op_;
@@ -146,8 +145,7 @@ std::vector<Method> other_methods(const Conv& op, bool on_tensor_cores, const Me
 
 }  // namespace
 
-std::vector<Method> methods_of(const Op& op, bool on_tensor_cores, ConvAlgorithm algorithm) {
-  const Work needed = visit_op(op, [](const auto& each) { return count(each); });
+std::vector<Method> methods_of(const Op& op, const Work& needed, bool on_tensor_cores, ConvAlgorithm algorithm) {
   const Flops matmul = needed.matmul_flops();
   if (matmul == Flops()) return {Method()};
   Method direct{ConvAlgorithm::unknown, (needed.sparse ? 0.5 : 1) * matmul,

@@ -16,7 +16,7 @@ struct Method {
 };
 
 /// The direct way comes first. A convolution whose `algorithm` is known has only the methods of that one.
-std::vector<Method> methods_of(const Op& op, bool on_tensor_cores, ConvAlgorithm algorithm);
+std::vector<Method> methods_of(const Op& op, const Work& needed, bool on_tensor_cores, ConvAlgorithm algorithm);
 
 }  // namespace detail
 ROOFLINE_END_NAMESPACE

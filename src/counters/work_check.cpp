@@ -1,6 +1,5 @@
 #include "counters/work_check.hpp"
 
-#include "base/failure.hpp"
 #include "counters/methods.hpp"
 #include "table/grid.hpp"
 
@@ -38,21 +37,21 @@ std::string_view method_text(ConvAlgorithm algorithm) {
 /// Each rule rules out the methods that the counts contradict, and gives a verdict if it leaves none.
 class WorkCheck {
  public:
-  WorkCheck(const Op& op, const Device& device, const Conditions& conditions, const Placement& placement,
-            const Prediction& prediction, const KernelTotals& totals)
+  WorkCheck(const Op& op, const Work& work, const Device& device, const Conditions& conditions,
+            const Placement& placement, const Prediction& prediction, const KernelTotals& totals)
       : op_(op),
         device_(device),
         conditions_(conditions),
         placement_(placement),
         prediction_(prediction),
         totals_(totals),
-        work_(unwrap(work(op))),
+        work_(work),
         results_(result_size(op)),
         dram_(totals.counts.bytes[Level::dram]),
         on_tensor_(totals.counts.tensor_flops > Flops()),
-        methods_(methods_of(op, on_tensor_, conditions.algorithm)) {
+        methods_(methods_of(op, work, on_tensor_, conditions.algorithm)) {
     const Bytes cacheable = is_cold() ? results_.value_or(placement.bytes) : placement.bytes;
-    const Bytes cache = std::max(device.l2.size, device.last_level_cache);
+    const Bytes cache = largest_cache(device);
     found_.may_stay_in_l2 = cache > Bytes() ? std::min(cache, cacheable) : cacheable;
     if (has_counted_products()) found_.padding = executed() / work_.matmul_flops();
   }
@@ -184,21 +183,20 @@ class WorkCheck {
   /// A compute-bound op may read its tiles again as often as it likes, until that changes its bound.
   bool too_many_bytes() {
     if (!dram_) return false;
-    const Bytes predicted = predicted_dram();
     Bytes workspace;
     for (const Method& method : methods_) {
       if (is_in_evidence(method)) workspace = std::max(workspace, method.workspace);
     }
     // A workspace is written and read, and is padded as well.
     const Bytes in_one_pass =
-        allowed_rereads * (std::max(placement_.bytes, predicted + found_.may_stay_in_l2) + 3 * workspace) +
+        allowed_rereads * (std::max(placement_.bytes, predicted_dram() + found_.may_stay_in_l2) + 3 * workspace) +
         other_traffic;
     found_.explained_dram = (is_backward(op_) ? 2 : 1) * in_one_pass;
     if (placement_.bound != Bound::memory || (*dram_ <= in_one_pass && !is_larger_at_every_level())) return false;
     const bool may_be_two_passes = is_backward(op_) && *dram_ <= found_.explained_dram;
     return conclude(may_be_two_passes ? Verdict::inconclusive : Verdict::disagrees,
                     "DRAM moved {}, which is {} the predicted traffic{}", bytes_text(*dram_),
-                    ratio_text(*dram_ / std::max(predicted, Bytes(1))),
+                    ratio_text(*dram_ / std::max(predicted_dram(), Bytes(1))),
                     may_be_two_passes ? ", as it may if each gradient has its own kernel" : "");
   }
 
@@ -230,7 +228,7 @@ class WorkCheck {
   const Placement& placement_;
   const Prediction& prediction_;
   const KernelTotals& totals_;
-  Work work_;
+  const Work& work_;
   std::optional<Bytes> results_;
   std::optional<Bytes> dram_;
   bool on_tensor_;
@@ -240,9 +238,9 @@ class WorkCheck {
 
 }  // namespace
 
-WorkFinding check_work(const Op& op, const Device& device, const Conditions& conditions, const Placement& placement,
-                       const Prediction& prediction, const KernelTotals& totals) {
-  return WorkCheck(op, device, conditions, placement, prediction, totals).find();
+WorkFinding check_work(const Op& op, const Work& work, const Device& device, const Conditions& conditions,
+                       const Placement& placement, const Prediction& prediction, const KernelTotals& totals) {
+  return WorkCheck(op, work, device, conditions, placement, prediction, totals).find();
 }
 
 }  // namespace detail

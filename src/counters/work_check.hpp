@@ -15,8 +15,8 @@ struct WorkFinding {
 };
 
 /// docs/counters.md gives the rules.
-WorkFinding check_work(const Op& op, const Device& device, const Conditions& conditions, const Placement& placement,
-                       const Prediction& prediction, const KernelTotals& totals);
+WorkFinding check_work(const Op& op, const Work& work, const Device& device, const Conditions& conditions,
+                       const Placement& placement, const Prediction& prediction, const KernelTotals& totals);
 
 }  // namespace detail
 ROOFLINE_END_NAMESPACE

@@ -133,10 +133,8 @@ class GraphToCompile {
 };
 
 /// Inductor's rule, from `decide_layout_opt` in PyTorch 2.16. The weights are its slowdowns with the channels last.
-bool puts_channels_last(const Graph& graph) {
+bool puts_channels_last(const Graph& graph, bool trains) {
   constexpr std::size_t most_nodes_for_a_convolution = 300;
-  const bool trains =
-      std::ranges::any_of(graph.nodes, [](const auto& node) { return node.pass == Graph::Pass::backward; });
   std::size_t convolutions = 0;
   std::size_t small_ones = 0;
   Flops excess;
@@ -193,7 +191,7 @@ std::vector<Id> earlier_casts(const CallGraph& recorded) {
 
 CompiledCalls compile_calls(const CallGraph& eager) {
   const Graph graph = GraphToCompile(eager).graph;
-  const bool has_channels_last = puts_channels_last(graph);
+  const bool has_channels_last = puts_channels_last(graph, eager.trains());
   CompiledCalls result{{.graph = {graph.tensors}, .unknown = eager.unknown, .unseen = eager.unseen}, {}, {}};
   CallGraph& kernels = result.kernels;
   for (CompiledKernel& kernel : compiled_kernels(graph)) {

@@ -68,7 +68,7 @@ std::vector<std::string> names_of_fusions(const CallGraph& recorded, const Compi
 }
 
 /// The kernels' time may fall below the host's, which then sets the pace.
-Seconds saving_beside_the_host(const PricedList<>& list, const CallGraph& kernels, Seconds saved) {
+Seconds saving_beside_the_host(const PricedList<>& list, const CallGraph& kernels, Seconds eager, Seconds saved) {
   constexpr Seconds starting_autograd = us(120);  // from Liger's timings of backward passes that wait for the host
   const ListedOp tiny{Copy{1, 1, DType::fp32}, {}, 1, {Timing::eager}};
   const Seconds dispatch = list.host_time(tiny, *list.predict(tiny));
@@ -76,7 +76,6 @@ Seconds saving_beside_the_host(const PricedList<>& list, const CallGraph& kernel
   const auto step = [&](Seconds on_gpu, std::size_t calls) {
     return std::max(on_gpu, static_cast<double>(calls) * dispatch + (trains ? starting_autograd : Seconds()));
   };
-  const Seconds eager = list.cost(list.ops)->time;
   return std::min(saved, step(eager, list.ops.size()) - step(eager - saved, kernels.calls.size()));
 }
 
@@ -103,13 +102,14 @@ std::optional<Hint> compile_hint(const CallGraph& recorded, const PricedList<>& 
   }
   if (changes_layout) hint.reason += ", and the channels go last";
   std::optional<Hint> priced = list.priced(std::move(hint), clear_saving);
-  const Seconds saved = priced ? saving_beside_the_host(list, after.kernels, priced->time_saved()) : Seconds();
+  if (!priced) return {};
+  const Seconds eager = list.cost(list.ops)->time;
+  const Seconds saved = saving_beside_the_host(list, after.kernels, eager, priced->time_saved());
   if (!(saved > Seconds())) return {};
   priced->time_after = priced->time_before - saved;
   Cost before;
   for (const Id node : priced->ops) before.add(*list.predict(list.ops[node]), 1);
-  const Seconds unchanged = list.cost(list.ops)->time - before.time;
-  return set_range(*priced, before, priced->time_after, unchanged) ? priced : std::nullopt;
+  return set_range(*priced, before, priced->time_after, eager - before.time) ? priced : std::nullopt;
 }
 
 /// Nothing if compiling covers it, or if PyTorch has no way to it, as with a convolution's epilogue or with attention

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/sums.hpp"
 #include "trace/ranks.hpp"
 #include "trace/runs.hpp"
 
@@ -8,11 +9,6 @@ ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
 namespace {
-
-template <class T>
-void add_known(std::optional<T>& sum, const std::optional<T>& more) {
-  sum = sum && more ? std::optional(*sum + *more) : std::nullopt;
-}
 
 void add_ops(Trace& sum, const Trace& rank, std::map<std::string, std::size_t>& positions) {
   std::vector<std::size_t> moved;

@@ -15,11 +15,13 @@ struct TransformedConv {
   double tiles;   ///< in the whole batch
   double points;  ///< of one tile
 
-  /// Real numbers in the transforms of all the filters, and in those of all the inputs and outputs.
+  /// Real numbers in the transforms of all the filters, and with those of all the inputs and outputs.
   [[nodiscard]] double filters(const Conv& op) const {
     return points * real(op.out_channels) * real(op.in_channels / op.groups);
   }
-  [[nodiscard]] double images(const Conv& op) const { return points * tiles * real(op.in_channels + op.out_channels); }
+  [[nodiscard]] double elements(const Conv& op) const {
+    return filters(op) + points * tiles * real(op.in_channels + op.out_channels);
+  }
 };
 
 /// Both are for a stride of 1, and gain nothing on a single tap.
@@ -68,7 +70,7 @@ inline double workspace_bytes(const Conv& op, ConvAlgorithm algorithm) {
   if ((algorithm != ConvAlgorithm::winograd && algorithm != ConvAlgorithm::fft) || !can_transform(op)) return 0;
   if (algorithm == ConvAlgorithm::winograd && positions.taps <= 9) return by_winograd(op, 2).filters(op) * element;
   const TransformedConv t = algorithm == ConvAlgorithm::fft ? by_fft(op) : by_winograd(op, 4);
-  return (t.filters(op) + t.images(op)) * element;
+  return t.elements(op) * element;
 }
 
 }  // namespace detail

@@ -79,6 +79,11 @@ inline Product implicit_product(const ConvolutionConstants<>& c, const ConvShape
   return p;
 }
 
+/// The vector units take the tensors as they are stored.
+inline bool keeps_channels_first(const Machine& m) {
+  return !m.on_tensor && m.conditions.layout != OperandLayout::channels_last;
+}
+
 /// The tensor cores need the channels last. At one position for each sample, they already are.
 inline bool must_transpose(const Machine& m, const ConvShape& s) {
   return m.on_tensor && m.conditions.layout != OperandLayout::channels_last &&
@@ -91,14 +96,13 @@ inline KernelTime convolution_by_product(const Machine& m, const Tuning& tuning,
                                          const ConvShape& s) {
   const ConvAlgorithm algorithm = m.conditions.algorithm;
   Product product = implicit_product(c, s, algorithm);
-  product.runs_down_columns = !m.on_tensor && m.conditions.layout != OperandLayout::channels_last;
+  product.runs_down_columns = keeps_channels_first(m);
   KernelTime kernel = product_time(m, tuning, c, product);
   const bool is_pointwise = s.taps == 1 && !s.has_stride;
 
   double passes_us = 0;
   if (algorithm == ConvAlgorithm::im2col) {
-    const double unfolded = s.positions * s.groups * s.inputs * s.taps * s.element_bytes;
-    if (!is_pointwise) passes_us = c.im2col_passes * unfolded / m.dram_rate + c.sample_us * s.samples;
+    if (!is_pointwise) passes_us = c.im2col_passes * s.workspace / m.dram_rate + c.sample_us * s.samples;
   } else if (must_transpose(m, s)) {
     passes_us = c.layout_us + c.layout_passes * (s.bytes + s.skipped_bytes) / m.dram_rate;
     add_workspace(m, s.bytes + s.skipped_bytes, kernel);

@@ -27,7 +27,7 @@ struct Machine {
         dram_rate(per_us(bandwidth(device, Level::dram))),
         l2_rate(device.l2.bytes_per_cycle > 0 ? per_us(bandwidth(device, Level::l2))
                                               : assumed_l2_over_dram * dram_rate),
-        l2_bytes(std::max(device.l2.size, device.last_level_cache).value()),
+        l2_bytes(largest_cache(device).value()),
         pipe_width(width_of(dtype)),
         is_card(device.category == "consumer" || device.category == "workstation") {}
 

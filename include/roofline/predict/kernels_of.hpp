@@ -172,9 +172,7 @@ ROOFLINE_LAZY Kernels kernels_of(const Job& job, const Conv& op) {
   shape.skipped_bytes = (positions.inputs - positions.inputs_read) * real(op.in_channels) * shape.element_bytes;
   shape.input_bytes =
       (op.transposed ? positions.outputs : positions.inputs_read) * shape.groups * shape.inputs * shape.element_bytes;
-  const double shared_sectors = job.machine.on_tensor || job.machine.conditions.layout == OperandLayout::channels_last
-                                    ? 0
-                                    : shape.input_bytes * skipped_within_sectors(op);
+  const double shared_sectors = keeps_channels_first(job.machine) ? shape.input_bytes * skipped_within_sectors(op) : 0;
   shape.input_bytes += shared_sectors;
   shape.workspace = workspace_bytes(op, job.machine.conditions.algorithm);
   shape.row_misalignment = misalignment(
