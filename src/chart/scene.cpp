@@ -124,6 +124,8 @@ Scene::Scene(const Chart& chart) : intensity{1e300, 0}, tflops{1e300, 0} {
   }
   if (intensity.high == 0) intensity = {0.1, 1000};
   if (tflops.high == 0) tflops = {0.1, 1000};
+  for (const RateLine& rate : rates)
+    tflops.low = std::min(tflops.low, rate.tb_per_s * intensity.high / 3);  // a slow one still crosses the corner
 }
 
 }  // namespace detail

@@ -141,6 +141,17 @@ TEST(KernelState, WhatIsKnownIsPlaced) {
               HasSubstr("keeps DRAM at 46.8% of peak. Its bound is not known"));
 }
 
+TEST(KernelState, TheLineOfASlowKernelStartsWithinTheAxes) {
+  const Metrics crawl{{"Duration", 1e-3}, {"dram__bytes.sum", 5e4}};
+  const std::string svg = to_svg(report_counters({{{0, "crawl", crawl}}}, devices::v100_sxm2_16gb));
+  const auto number_after = [&](std::string_view element, const std::string& attribute) {
+    return std::stod(svg.substr(svg.find(attribute + "=\"", svg.find(element)) + attribute.size() + 2));
+  };
+  const double left = number_after("id=\"frame\"", " x");
+  EXPECT_THAT(number_after("<g data-op", " x1"),
+              AllOf(testing::Gt(left), testing::Lt(left + number_after("id=\"frame\"", " width"))));
+}
+
 using CountersCommand = Shell;
 
 TEST_F(CountersCommand, ReadsASummaryWithARowForEachShapeOfALaunch) {
