@@ -59,7 +59,7 @@ class Op {
 
   /// The op's fields if it is a T, else null.
   template <class T>
-  [[nodiscard]] constexpr const T* get_if() const {
+  [[nodiscard]] constexpr const T* get_if() const ROOFLINE_LIFETIME_BOUND {
     return std::holds_alternative<T>(op_) ? &std::get<T>(op_) : nullptr;
   }
 

@@ -63,6 +63,9 @@ InPlace(Make) -> InPlace<Make>;
 
 /// A value or the reason why there is none. Test it before reading: reading the side that is not
 /// there is a compile error in a constant expression, and aborts with a message at run time.
+///
+/// On a temporary, `*`, `value()` and `error()` return by value, so `for (auto& h : best_hints(d, g).value().hints)` is
+/// safe. `->` cannot: what it reaches ends with the statement, and in a range-for before the first iteration.
 template <class T>
 class [[nodiscard]] Result {
  public:
@@ -75,7 +78,7 @@ class [[nodiscard]] Result {
   [[nodiscard]] constexpr bool has_value() const { return state_.index() == 0; }
   constexpr explicit operator bool() const { return has_value(); }
 
-  [[nodiscard]] constexpr const T& value() const& {
+  [[nodiscard]] constexpr const T& value() const& ROOFLINE_LIFETIME_BOUND {
     require_value();
     return std::get<0>(state_);
   }
@@ -83,14 +86,15 @@ class [[nodiscard]] Result {
     require_value();
     return std::get<0>(std::move(state_));
   }
-  constexpr const T& operator*() const& { return value(); }
+  constexpr const T& operator*() const& ROOFLINE_LIFETIME_BOUND { return value(); }
   constexpr T operator*() && { return std::move(*this).value(); }
-  constexpr const T* operator->() const { return &value(); }
+  constexpr const T* operator->() const ROOFLINE_LIFETIME_BOUND { return &value(); }
 
-  [[nodiscard]] constexpr const Error& error() const {
+  [[nodiscard]] constexpr const Error& error() const& ROOFLINE_LIFETIME_BOUND {
     if (has_value()) detail::read_of_failed_result("error() was read from a result that holds a value");
     return std::get<1>(state_);
   }
+  [[nodiscard]] constexpr Error error() && { return error(); }
 
  private:
   constexpr void require_value() const {

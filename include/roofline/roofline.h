@@ -1,4 +1,4 @@
-/* The C interface, for C99 and later. Link roofline::c, or use `pkg-config roofline-c`. docs/c.md has an example.
+/* The C interface, for C99 and later. Link roofline::c, or use `pkg-config roofline-c`. docs/c.md has examples.
  *
  * A function that can fail returns ROOFLINE_OK or the kind of error, and then leaves its results as they were. Nothing
  * throws. Several threads may call at once, but a graph must be used by one at a time. */
@@ -118,10 +118,10 @@ roofline_status roofline_graph_add_weight_update(roofline_graph* graph, const ch
 /* Makes it one rank's step. `zero` is ZeRO's stage, from 0 to 3. PyTorch's buckets have 25 MiB. */
 roofline_status roofline_graph_add_data_parallel(roofline_graph* graph, int64_t ranks, int zero, double bucket_bytes);
 
-/* The fused kernels that the caller has, such as "gemm + gelu". With NULL, as at first, it has any. */
+/* The fused kernels that the caller has, such as "gemm + gelu". NULL, the default, allows any. */
 roofline_status roofline_graph_set_kernels(roofline_graph* graph, const char* const* kernels, size_t count);
 
-/* For collectives and transfers. `network` is such as "infiniband:400". 0 and NULL stand for the usual ones. */
+/* For collectives and transfers. `network` is, for example, "infiniband:400". 0 and NULL select the defaults. */
 roofline_status roofline_graph_set_wiring(roofline_graph* graph, int gpus_per_node, const char* network);
 
 /* Reading a graph. */
@@ -144,11 +144,11 @@ typedef struct roofline_call {
 } roofline_call;
 
 typedef enum roofline_role {
-  ROOFLINE_FORWARD,
-  ROOFLINE_REPEAT, /* of a forward op, for the backward pass */
-  ROOFLINE_BACKWARD,
-  ROOFLINE_GRADIENT_SUM,
-  ROOFLINE_CAST
+  ROOFLINE_ROLE_FORWARD,
+  ROOFLINE_ROLE_RECOMPUTE, /* of a forward op, for the backward pass */
+  ROOFLINE_ROLE_BACKWARD,
+  ROOFLINE_ROLE_GRADIENT_SUM,
+  ROOFLINE_ROLE_CAST
 } roofline_role;
 
 /* What a node does, in the caller's ids: a pass of an op, or the sum of a tensor's gradients, or its cast. */
@@ -157,7 +157,8 @@ typedef struct roofline_origin {
   roofline_role role;
 } roofline_origin;
 
-/* One kernel, collective or copy. */
+/* One kernel, collective or copy. The kind of a fused kernel is "custom", and its `parts` are its ops. So is the kind
+ * of a node without work, which only marks when a tensor appears, is waited for or is freed. */
 typedef struct roofline_node {
   roofline_call call;
   roofline_origin origin;
@@ -179,10 +180,12 @@ typedef struct roofline_tensor {
   const int64_t* shape;
   size_t rank;
   int resident;
-  /* Each of these may be ROOFLINE_NONE. */
+  /* The next four may be ROOFLINE_NONE. */
   size_t base; /* whose memory it shares */
   size_t gradient;
-  size_t copy_of; /* the tensor that it holds again, once recomputed, fetched or gathered */
+  size_t copy_of;   /* the original, if this is recomputed, fetched from the host or gathered */
+  size_t first_run; /* in a later run of a repeated block: the id that the caller was given in the first run */
+  size_t run;       /* the number of that run, from 0 */
 } roofline_tensor;
 
 typedef struct roofline_contents {
@@ -228,7 +231,7 @@ typedef struct roofline_tensor_change {
   int is_cast;       /* the other ops keep the tensor as it is, and a cast stands between */
 } roofline_tensor_change;
 
-/* What a program must do to take a hint. */
+/* What a program must do to apply a hint. */
 typedef struct roofline_action {
   const roofline_origin* origins; /* of the hint's ops */
   size_t origin_count;
@@ -237,7 +240,7 @@ typedef struct roofline_action {
   size_t replacement_count;
   const roofline_tensor_change* tensors;
   size_t tensor_count;
-  size_t launch_before;    /* the node in front of which a collective moves, or ROOFLINE_NONE */
+  size_t launch_before;    /* the given graph's node before which to launch a collective, or ROOFLINE_NONE */
   double added_peak_bytes; /* if it is taken alone; NaN where that was not tried */
   double saved_low_us;     /* from here to `saved_high_us` should hold 80% of real savings */
   double saved_high_us;
@@ -262,7 +265,7 @@ typedef struct roofline_plan {
   const roofline_hint* hints; /* in the order in which to apply them */
   const roofline_action* actions;
   size_t hint_count;
-  const roofline_treatment* treatments; /* by tensor */
+  const roofline_treatment* treatments; /* by the id of a tensor of the given graph, and then for any new casts */
   size_t treatment_count;
   const size_t* devices; /* for each node of the given graph; none from roofline_graph_best_step */
   size_t node_count;

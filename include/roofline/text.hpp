@@ -45,10 +45,10 @@ class Text {
     return *this;
   }
 
-  [[nodiscard]] constexpr std::string_view view() const { return {chars_.data(), size_}; }
-  [[nodiscard]] constexpr const char* c_str() const { return chars_.data(); }
+  [[nodiscard]] constexpr std::string_view view() const ROOFLINE_LIFETIME_BOUND { return {chars_.data(), size_}; }
+  [[nodiscard]] constexpr const char* c_str() const ROOFLINE_LIFETIME_BOUND { return chars_.data(); }
   [[nodiscard]] constexpr bool empty() const { return size_ == 0; }
-  constexpr operator std::string_view() const { return view(); }
+  constexpr operator std::string_view() const ROOFLINE_LIFETIME_BOUND { return view(); }
 
   friend constexpr bool operator==(const Text& a, std::string_view b) {
     // Written out, so that comparing with a literal needs no call.

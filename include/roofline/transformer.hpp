@@ -51,35 +51,88 @@ struct Latent {
   std::int64_t v_head_dim = 0;
 };
 
+namespace detail {
+
+/// The weights that a checkpoint may quantise or leave out, each on its own. `other` is never quantised. In latent
+/// attention, `keys` gives the values too.
+enum class Projection {
+  queries,
+  keys,
+  values,
+  query_latents,
+  key_latents,
+  attention_output,
+  recurrence_input,
+  recurrence_output,
+  indexer,
+  mlp_gate,
+  mlp_up,
+  mlp_down,
+  experts_gate,
+  experts_up,
+  experts_down,
+  shared_gate,
+  shared_up,
+  shared_down,
+  head,
+  other
+};
+
+/// For each Projection of a layer: 0 if it is not quantised, else which of `Quantisation::formats` it has, from 1.
+using LayerFormats = std::array<std::uint8_t, static_cast<std::size_t>(Projection::head)>;
+
+/// How a weight is stored, and the type that it is multiplied in.
+struct WeightFormat {
+  DType weight = DType::bf16;
+  std::optional<DType> input{};  ///< absent if only the weight is quantised
+  Scaling scaling = Scaling::none;
+  std::int64_t group_size = 0;  ///< weights that share a scale, where `scaling` is `group`
+  double group_bytes = 2;       ///< that scale and its zero point
+  int packed_bits = 0;          ///< of a weight in memory, if they are fewer than those of `weight`
+};
+
+struct Quantisation {
+  std::vector<WeightFormat> formats{};  ///< the first is the one that the output names
+  std::optional<DType> cache{};
+  std::uint8_t head = 0;  ///< its format, as in `Layer::formats`
+  std::string doubt{};    ///< why the checkpoint may have another size than these formats give; empty if it may not
+};
+
+/// What the weights of the norm on queries and keys span.
+enum class QkNormWeights { one_head, all_heads, none };
+
+/// What only one or two families have. The reader of configs sets these.
+struct Quirks {
+  bool window_is_chunk = false;  ///< a query sees only its own chunk of `window` tokens
+  bool attention_sinks = false;  ///< a learned score for each head
+  bool attention_gate = false;   ///< the queries' projection also gives a gate for the result
+  QkNormWeights qk_norm_weights = QkNormWeights::one_head;
+  bool parallel_blocks = false;       ///< attention and the MLP read the result of one norm
+  std::optional<int> norm_vectors{};  ///< that a norm learns; by default a weight, and in a LayerNorm also a bias
+  bool embedding_norm = false;
+  bool final_norm = true;
+  bool head_bias = false;
+  std::int64_t embedding_width = 0;  ///< of the embedding and the head, if they are projected to and from `hidden`
+  bool expert_bias = false;          ///< in the router too
+  std::int64_t expert_hidden = 0;    ///< the size that tokens are projected to for the experts; 0 if they are not
+  std::int64_t output_groups = 0;    ///< DeepSeek-V4: groups of heads, each projected to `output_rank`
+  std::int64_t output_rank = 0;
+  std::int64_t residual_streams = 1;  ///< of hyper-connections
+  std::int64_t per_layer_width = 0;   ///< Gemma 4: of the embedding that each layer has for a token
+  std::int64_t per_layer_vocab = 0;
+  // How the model's PyTorch code differs from Llama's. That decides the kernels of eager mode.
+  bool joins_projections = false;  ///< one weight gives Q, K and V, and one gives gate and up
+  bool weighs_norms_in_fp32 = false;
+  bool writes_out_gelu = false;               ///< as its formula, and not as one call
+  std::optional<std::int64_t> rotated_dim{};  ///< if it cuts a part out of each head for the rotary embedding
+};
+
+}  // namespace detail
+
 /// The shape of a model. The defaults are those of Llama.
 struct Transformer {
   /// What lets a layer's tokens see each other.
   enum class Mixer { attention, recurrence, none };
-
-  /// The weights that a checkpoint may quantise or leave out, each on its own. `other` is never quantised. In latent
-  /// attention, `keys` gives the values too.
-  enum class Projection {
-    queries,
-    keys,
-    values,
-    query_latents,
-    key_latents,
-    attention_output,
-    recurrence_input,
-    recurrence_output,
-    indexer,
-    mlp_gate,
-    mlp_up,
-    mlp_down,
-    experts_gate,
-    experts_up,
-    experts_down,
-    shared_gate,
-    shared_up,
-    shared_down,
-    head,
-    other
-  };
 
   /// One layer. A size of 0 is the model's.
   struct Layer {
@@ -95,8 +148,7 @@ struct Transformer {
     std::int64_t kv_heads = 0;
     std::int64_t intermediate = 0;
     std::int64_t compression = 0;  ///< tokens that are pooled into one key, beside those of the window
-    /// For each Projection of a layer: 0 if it is wide, else which of `Quantisation::formats` it has, counted from 1.
-    std::array<std::uint8_t, static_cast<std::size_t>(Projection::head)> formats{};
+    detail::LayerFormats formats{};
 
     friend bool operator==(const Layer& a, const Layer& b) {
       return a.mixer == b.mixer && a.is_windowed == b.is_windowed && a.has_mlp == b.has_mlp &&
@@ -127,59 +179,18 @@ struct Transformer {
     std::int64_t top_k = 0;
   };
 
-  /// How a weight is stored, and the type that it is multiplied in.
-  struct WeightFormat {
-    DType weight = DType::bf16;
-    std::optional<DType> input{};  ///< absent if only the weight is quantised
-    Scaling scaling = Scaling::none;
-    std::int64_t group_size = 0;  ///< weights that share a scale, where `scaling` is `group`
-    double group_bytes = 2;       ///< that scale and its zero point
-    int packed_bits = 0;          ///< of a weight in memory, if they are fewer than those of `weight`
-  };
-
-  struct Quantisation {
-    std::vector<WeightFormat> formats{};  ///< the first is the one that the output names
-    std::optional<DType> cache{};
-    std::uint8_t head = 0;  ///< its format, as in `Layer::formats`
-    std::string doubt{};    ///< why the checkpoint may have another size than these formats give; empty if it may not
-  };
-
-  /// What the weights of the norm on queries and keys span.
-  enum class QkNormWeights { one_head, all_heads, none };
-
-  /// What some families have beyond the other members.
+  /// For models whose layers differ, or that have more than attention and an MLP.
   struct Design {
     /// The layers in order, repeated if there are more. If empty, the dense layers come first and the windowed ones are
     /// spread evenly.
     std::vector<Layer> layers{};
-    bool window_is_chunk = false;  ///< a query sees only its own chunk of `window` tokens
-    bool attention_sinks = false;  ///< a learned score for each head
-    bool attention_gate = false;   ///< the queries' projection also gives a gate for the result
-    QkNormWeights qk_norm_weights = QkNormWeights::one_head;
-    bool parallel_blocks = false;       ///< attention and the MLP read the result of one norm
-    std::optional<int> norm_vectors{};  ///< that a norm learns; by default a weight, and in a LayerNorm also a bias
-    bool embedding_norm = false;
-    bool final_norm = true;
-    bool head_bias = false;
-    std::int64_t embedding_width = 0;  ///< of the embedding and the head, if they are projected to and from `hidden`
-    bool expert_bias = false;          ///< in the router too
-    std::int64_t expert_hidden = 0;    ///< the size that tokens are projected to for the experts; 0 if they are not
     Recurrence recurrence{};
     Indexer indexer{};
-    std::int64_t output_groups = 0;  ///< DeepSeek-V4: groups of heads, each projected to `output_rank`
-    std::int64_t output_rank = 0;
-    std::int64_t residual_streams = 1;  ///< of hyper-connections
-    std::int64_t per_layer_width = 0;   ///< Gemma 4: of the embedding that each layer has for a token
-    std::int64_t per_layer_vocab = 0;
     std::int64_t prediction_modules = 0;  ///< of multi-token prediction, each with `prediction_layers`
     std::vector<Layer> prediction_layers{};
     std::shared_ptr<const Transformer> draft_model{};  ///< for speculative decoding, in place of those layers
-    Quantisation quantisation{};
-    // How the model's PyTorch code differs from Llama's. That decides the kernels of eager mode.
-    bool joins_projections = false;  ///< one weight gives Q, K and V, and one gives gate and up
-    bool weighs_norms_in_fp32 = false;
-    bool writes_out_gelu = false;               ///< as its formula, and not as one call
-    std::optional<std::int64_t> rotated_dim{};  ///< if it cuts a part out of each head for the rotary embedding
+    detail::Quantisation quantisation{};
+    detail::Quirks quirks{};
   };
 
   std::string name{};
@@ -222,11 +233,7 @@ using Design = Transformer::Design;
 using Indexer = Transformer::Indexer;
 using Layer = Transformer::Layer;
 using Mixer = Transformer::Mixer;
-using Projection = Transformer::Projection;
-using QkNormWeights = Transformer::QkNormWeights;
-using Quantisation = Transformer::Quantisation;
 using Recurrence = Transformer::Recurrence;
-using WeightFormat = Transformer::WeightFormat;
 }  // namespace detail
 
 ROOFLINE_END_NAMESPACE

@@ -30,6 +30,8 @@ class Quantity {
  public:
   constexpr Quantity() = default;
   constexpr explicit Quantity(double base_units) : value_(base_units) {}
+  template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, bool> = true>
+  constexpr explicit Quantity(Integer base_units) : value_(static_cast<double>(base_units)) {}
 
   /// `Seconds` converts from and to any `std::chrono::duration`. Only the conversion that rounds is explicit.
   template <class Duration, IfTime<Duration> = 0>
@@ -100,10 +102,24 @@ using FlopRate = Quantity<1, 0, -1>;
 using Bandwidth = Quantity<0, 1, -1>;
 using Intensity = Quantity<1, -1, 0>;
 
-constexpr Bytes kib(double n) { return Bytes(n * 1024); }
-constexpr Bytes mib(double n) { return kib(n * 1024); }
-constexpr Bytes gib(double n) { return mib(n * 1024); }
-constexpr Bytes gb(double n) { return Bytes(n * 1e9); }
+// These take a number of any type, such as a `std::size_t`.
+template <class Number = double>
+constexpr Bytes kib(Number n) {
+  return Bytes(n) * 1024;
+}
+template <class Number = double>
+constexpr Bytes mib(Number n) {
+  return kib(n) * 1024;
+}
+template <class Number = double>
+constexpr Bytes gib(Number n) {
+  return mib(n) * 1024;
+}
+template <class Number = double>
+constexpr Bytes gb(Number n) {
+  return Bytes(n) * 1e9;
+}
+
 constexpr Seconds us(double n) { return Seconds(n / 1e6); }
 constexpr Seconds ms(double n) { return Seconds(n / 1e3); }
 constexpr Frequency mhz(double n) { return Frequency(n * 1e6); }

@@ -7,7 +7,7 @@
 ROOFLINE_BEGIN_NAMESPACE
 
 /// CMake reads the project's version from this line. ROOFLINE_RELEASE, in detail/linkage.hpp, must name the same.
-inline constexpr std::string_view version = "0.2.0";
+inline constexpr std::string_view version = "0.3.0";
 
 ROOFLINE_END_NAMESPACE
 

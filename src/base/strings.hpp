@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <roofline/detail/linkage.hpp>
+#include <roofline/detail/spelling.hpp>
 #include <string>
 #include <string_view>
 #include <vector>

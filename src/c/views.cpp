@@ -10,11 +10,11 @@ namespace {
 
 constexpr double no_number = std::numeric_limits<double>::quiet_NaN();
 
-static_assert(ROOFLINE_REPEAT == static_cast<int>(Graph::Role::recompute) &&
-              ROOFLINE_CAST == static_cast<int>(Graph::Role::cast));
+static_assert(ROOFLINE_ROLE_RECOMPUTE == static_cast<int>(Graph::Role::recompute) &&
+              ROOFLINE_ROLE_CAST == static_cast<int>(Graph::Role::cast));
 
 roofline_origin c_origin(const std::optional<Graph::Origin>& origin) {
-  if (!origin) return {ROOFLINE_NONE, ROOFLINE_FORWARD};
+  if (!origin) return {ROOFLINE_NONE, ROOFLINE_ROLE_FORWARD};
   return {origin->id, static_cast<roofline_role>(origin->role)};
 }
 
@@ -78,7 +78,9 @@ roofline_contents CViews::contents(const Graph& graph) {
                        .resident = tensor.resident ? 1 : 0,
                        .base = tensor.base.value_or(ROOFLINE_NONE),
                        .gradient = tensor.gradient.value_or(ROOFLINE_NONE),
-                       .copy_of = tensor.copy_of.value_or(ROOFLINE_NONE)});
+                       .copy_of = tensor.copy_of.value_or(ROOFLINE_NONE),
+                       .first_run = tensor.first_run.value_or(ROOFLINE_NONE),
+                       .run = tensor.run});
   }
   return {.nodes = keep(std::move(nodes)).data(),
           .node_count = graph.nodes.size(),

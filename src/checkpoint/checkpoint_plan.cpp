@@ -16,6 +16,15 @@ struct Trial {
   Bytes peak;
 };
 
+/// Of the storages that are still there when the step ends.
+Bytes lasting_bytes(const RecordedStep& step) {
+  Bytes sum;
+  for (const RecordedStep::Storage& storage : step.storages) {
+    if (!storage.made_by || storage.dropped_at >= step.ops.size()) sum += storage.size;
+  }
+  return sum;
+}
+
 class CheckpointSearch {
  public:
   CheckpointSearch(const PricedStep& priced, Bytes budget) : priced_(priced), selection_(priced), budget_(budget) {
@@ -37,9 +46,12 @@ class CheckpointSearch {
       break;
     }
     if (!best) {
-      refuse("budget_bytes: the least peak that a plan reaches is {} bytes ({}), which is over the budget of {}",
-             nearest_integer(least_.peak.value()), humanise(least_.peak.value(), Unit::bytes),
-             humanise(budget_.value(), Unit::bytes));
+      refuse(
+          "budget_bytes: the least peak that a plan reaches is {} bytes ({}), which is over the budget of {}. "
+          "Parameters, buffers, inputs, outputs and gradients take {}, and no checkpoint frees those or what one "
+          "op needs at once, such as a loss's logits",
+          nearest_integer(least_.peak.value()), humanise(least_.peak.value(), Unit::bytes),
+          humanise(budget_.value(), Unit::bytes), humanise(lasting_bytes(priced_.step).value(), Unit::bytes));
     }
     CheckpointPlan plan{{}, best->repeated, best->peak, selection_.plain_peak};
     for (const Id way : best->ways) plan.ways.push_back(selection_.ways[way]);

@@ -11,7 +11,7 @@ ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 namespace {
 
-/// "all", or the kernels that run again, such as "silu, 2 mul".
+/// "all", or the kernels that run again, such as "silu, mul x2".
 std::string repeats_text(const PricedStep& priced, const Way& way) {
   if (way.kept.empty()) return "all";
   Totals kernels;
@@ -21,7 +21,7 @@ std::string repeats_text(const PricedStep& priced, const Way& way) {
   std::vector<std::string> names;
   names.reserve(kernels.list.size());
   for (const Total& total : kernels.list)
-    names.push_back(total.count > 1 ? fmt::format("{} {}", total.count, total.name) : total.name);
+    names.push_back(total.count > 1 ? fmt::format("{} x{}", total.name, total.count) : total.name);
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
@@ -50,7 +50,9 @@ std::string headline(const PricedStep& priced, const CheckpointPlan& plan) {
 
 Report report_on(const PricedStep& priced, const CheckpointPlan& plan) {
   Report report{{modules_section(priced, plan)}};
-  open_with(report, lower_bound_text(priced.uncounted) + headline(priced, plan));
+  open_with(report, lower_bound_text(priced.uncounted) + headline(priced, plan),
+            "These figures leave out the optimiser and its state. The peaks are those of the tensors' own device, or "
+            "of the GPU for meta and fake tensors.");
   return report;
 }
 

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
 #include <roofline/version.hpp>
@@ -30,6 +31,18 @@ int complain(std::string_view message, int exit_code) {
   return exit_code;
 }
 
+/// The arguments from last to first, as CLI11 takes them, with the flags' names in our spelling.
+std::vector<std::string> words_to_parse(int argc, char** argv) {
+  std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  for (std::string& word : words) {
+    if (word == "--") break;
+    const std::size_t name_end = word.find('=');
+    if (word.starts_with("--")) word.replace(0, name_end, detail::spelt_with_ise(word.substr(0, name_end)));
+  }
+  std::ranges::reverse(words);
+  return words;
+}
+
 int run(int argc, char** argv) {
   Arguments arguments;
   arguments.style = style_of_standard_output();
@@ -46,7 +59,7 @@ int run(int argc, char** argv) {
 Exit codes: 0 done, 1 a check failed, 2 bad input or usage, 3 no GPU or driver.)");
 
   try {
-    app.parse(argc, argv);
+    app.parse(words_to_parse(argc, argv));
   } catch (const CLI::Success& help_or_version) {
     std::ostringstream text;
     app.exit(help_or_version, text);

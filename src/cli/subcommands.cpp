@@ -39,7 +39,7 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& na
           "A catalog name, a device file, or auto for the GPU present; may be repeated")
       ->trigger_on_parse();
   add_choice(command, "--format", arguments.style.format, "Output format; the default is table");
-  command.add_flag("-v,--verbose", arguments.style.verbose, "Show all that a table has, and not only one screen")
+  command.add_flag("-v,--verbose", arguments.style.verbose, "Show all rows and columns, and not just one screen")
       ->disable_flag_override();
   command.add_option("--plot", arguments.plot, "Also write a chart: FILE.svg, or FILE.html for an interactive report")
       ->check([](const std::string& file) {
@@ -50,15 +50,16 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& na
 }
 
 void add_prediction_options(CLI::App& command, Arguments& arguments) {
-  command.add_option("--calibration", arguments.calibration, "Constants from `roofline calibrate`");
+  command.add_option("--calibration", arguments.calibration, "A calibration file from `roofline calibrate`");
   command
-      .add_option("--gpus-per-node", arguments.gpus_per_node, "For collectives; the default is 8, or all on one switch")
+      .add_option("--gpus-per-node", arguments.gpus_per_node,
+                  "GPUs per node; the default is 8, or the whole NVLink domain")
       ->check(CLI::Range(1, 1'000'000).description(""));
   command.add_option("--network", arguments.network,
-                     "Between nodes, for each GPU: infiniband:GBIT, or roce, efa or tcpxo");
+                     "Network between nodes, with Gbit/s per GPU: infiniband:400, or roce, efa or tcpxo");
   command
       .add_option("--bus-bandwidth", arguments.bus_gb_per_s,
-                  "GB/s within a node, as nccl-tests reports it for large messages")
+                  "Bus bandwidth within a node in GB/s, as nccl-tests reports it")
       ->check(CLI::Range(1e-3, 1e6).description(""));
 }
 
@@ -66,7 +67,7 @@ void add_list_options(CLI::App& command, Arguments& arguments) {
   add_prediction_options(command, arguments);
   add_choice(command, "--decimal", arguments.decimal_mark,
              {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}},
-             "A file's decimal mark, where its numbers leave it open");
+             "The file's decimal separator, if its numbers are ambiguous");
 }
 
 void add_devices(CLI::App& app, Arguments& arguments) {
@@ -84,7 +85,8 @@ void add_devices(CLI::App& app, Arguments& arguments) {
 }
 
 void add_op(CLI::App& app, Arguments& arguments) {
-  CLI::App& command = add_command(app, arguments, "op", "Place one op, on one or several devices", run_op);
+  CLI::App& command = add_command(app, arguments, "op",
+                                  "The bound and the predicted time of one op, on one or several devices", run_op);
   const CLI::Option* kind = command.add_option("KIND", arguments.kind, "The kind of op")->required();
   command.add_option("FIELDS", arguments.fields, "FIELD=VALUE; `roofline op KIND --help` lists the fields");
   add_prediction_options(command, arguments);
@@ -92,7 +94,8 @@ void add_op(CLI::App& app, Arguments& arguments) {
     const std::string asked = kind->empty() ? "" : kind->results().front();
     return to_string(detail::unwrap(report_kinds(asked))) + R"(
 Every op also takes cache=cold|warm, timing=kernel|graph|eager and measured_us, and these facts
-about its kernel: library, layout, algorithm, contiguous, quantise, appends and epilogue.
+about its kernel: library, layout, algorithm, contiguous, quantise, appends and epilogue. They are
+explained under Conditions in docs/prediction.md.
 
 Examples:
   roofline op gemm m=8 n=4096 k=4096 -d h100-sxm
@@ -102,7 +105,8 @@ Examples:
 }
 
 void add_ops(CLI::App& app, Arguments& arguments) {
-  CLI::App& command = add_command(app, arguments, "ops", "Place each op of a CSV or JSON list", run_ops);
+  CLI::App& command =
+      add_command(app, arguments, "ops", "The bound and the predicted time of each op in a CSV or JSON list", run_ops);
   command.add_option("FILE", arguments.files, "The list; - is standard input")
       ->required()
       ->expected(1)
@@ -145,7 +149,7 @@ void add_scenario_options(CLI::App& command, Arguments& arguments) {
 
 void add_model(CLI::App& app, Arguments& arguments) {
   CLI::App& command = add_command(app, arguments, "model",
-                                  "Whether a whole model fits, how fast it runs, and what holds it back", run_model);
+                                  "Whether a whole model fits, how fast it runs, and what to change", run_model);
   command
       .add_option("CONFIG", arguments.files,
                   "A Hugging Face config.json, its folder, its id in the local cache, or a preset")
@@ -154,9 +158,12 @@ void add_model(CLI::App& app, Arguments& arguments) {
       ->allow_extra_args(false);
   command.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);  // so that advice can be appended
   add_scenario_options(command, arguments);
-  command.add_option("--draft-model", arguments.draft_model, "The model that drafts, given as CONFIG is")
+  command
+      .add_option("--draft-model", arguments.draft_model,
+                  "Draft model for speculative decoding, in any form that CONFIG takes")
       ->type_name("NAME");
-  command.add_flag("--search", arguments.search, "Rank the layouts that fit on --gpus")->disable_flag_override();
+  command.add_flag("--search", arguments.search, "Rank the parallel layouts that fit on --gpus")
+      ->disable_flag_override();
   command.add_option("--price", arguments.prices, "[NAME=]DOLLARS for an hour of one GPU")
       ->allow_extra_args(false)
       ->take_all();
@@ -174,14 +181,14 @@ Examples:
 
 void add_trace(CLI::App& app, Arguments& arguments) {
   CLI::App& command =
-      add_command(app, arguments, "trace", "What holds a profiled run back, and what to fix first", run_trace);
+      add_command(app, arguments, "trace", "The bottleneck of a profiled run, and what to fix first", run_trace);
   command
       .add_option("FILE", arguments.files,
                   "A trace of PyTorch, Nsight Systems or rocprofv3, or a folder of ranks; - is standard input")
       ->required();
   command
       .add_option("--shapes-from", arguments.shapes_from,
-                  "A trace of the CUDA graphs' capture, or of an eager step, that gives their kernels their ops")
+                  "A trace of a CUDA graph's capture, or of an eager step, that supplies its ops and shapes")
       ->allow_extra_args(false);
   command.add_option("--baseline", arguments.baselines, "Another trace or folder, to compare op by op")
       ->allow_extra_args(false);
@@ -234,13 +241,14 @@ void add_occupancy(CLI::App& app, Arguments& arguments) {
   CLI::App& command = add_command(app, arguments, "occupancy",
                                   "How many blocks of a kernel an SM holds, and what limits them", run_occupancy);
   command.remove_option(command.get_option("--plot"));
-  command.add_option("--threads", arguments.launch.threads, "Of a block")->required();
-  command.add_option("--registers", arguments.launch.registers, "Of a thread, as nvcc -Xptxas -v reports them")
+  command.add_option("--threads", arguments.launch.threads, "Threads per block")->required();
+  command
+      .add_option("--registers", arguments.launch.registers, "Registers per thread, as nvcc -Xptxas -v reports them")
       ->required();
   command.add_option_function<std::int64_t>(
       "--shared-bytes", [&](std::int64_t bytes) { arguments.launch.shared_memory = Bytes(static_cast<double>(bytes)); },
-      "Of a block, static and dynamic together; the default is 0");
-  command.add_option("--blocks", arguments.launch.blocks, "Of the grid, for the number of waves");
+      "Shared memory per block, static and dynamic together; the default is 0");
+  command.add_option("--blocks", arguments.launch.blocks, "Blocks in the grid, to count the waves");
   command.footer(R"(Examples:
   roofline occupancy -d h100-sxm --threads 256 --registers 96 --shared-bytes 32768 --blocks 1000)");
 }
@@ -274,7 +282,8 @@ Examples, which need a GPU:
 }
 
 void add_monitor(CLI::App& app, Arguments& arguments) {
-  CLI::App& command = *app.add_subcommand("monitor", "Watch running GPUs: which roof they are under, and their health");
+  CLI::App& command =
+      *app.add_subcommand("monitor", "Watch running GPUs: whether they are compute- or memory-bound, and their health");
   command.callback([&arguments] { run_safely(run_monitor, arguments); });
   command
       .add_option_function<std::string>(

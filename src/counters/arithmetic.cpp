@@ -237,7 +237,7 @@ void warn_of_needed_metrics(const Warn& warn, const std::set<std::string_view>& 
                                       {"cache bytes", "lts__t_bytes.sum,l1tex__t_bytes.sum"},
                                       {"vector FLOPs", "'regex:smsp__sass_thread_inst_executed_op_[dfh]'"},
                                       {"tensor FLOPs", "regex:sm__ops_path_tensor_src_"}}) {
-    if (missing.contains(kind)) emit_warning(warn, "the capture lacks {}; add --metrics {}", kind, metrics);
+    if (missing.contains(kind)) emit_warning(warn, "a kernel lacks {}; add --metrics {}", kind, metrics);
   }
 }
 

@@ -87,7 +87,7 @@ class CauseFinder {
     const double excess = excess_sector_share().value_or(0);
     if (excess < least_waste) return;
     add("uncoalesced access", excess * importance_of_memory(),
-        percent(excess) + " of the sectors that it moves are excess",
+        percent(excess) + " of the sectors that it moves are not needed",
         "Let neighbouring threads touch neighbouring addresses, or stage the data in shared memory");
   }
 
@@ -96,7 +96,7 @@ class CauseFinder {
     const double excess = (exact ? exact : over(clue(bank_conflicts), clue(all_wavefronts))).value_or(0);
     if (excess < least_waste) return;
     add("bank conflicts", excess * importance({BusyUnit::load_store}),
-        percent(excess) + " of its passes over shared memory are repeats",
+        percent(excess) + " of its shared-memory wavefronts are replays",
         "Pad or swizzle the shared arrays, so that a warp's threads use different banks");
   }
 
@@ -183,7 +183,7 @@ class CauseFinder {
     if (mhz >= 0.85 * rated_mhz || found_.use.share[BusyUnit::dram] >= at_roof || is_too_brief) return;
     found_.lowered_mhz = mhz;
     // Nsight Compute lowers it unless told not to. That changes the measurement, and wins the program nothing.
-    add("lowered clock", 0, fmt::format("the SMs ran at {:.0f} MHz, of {:.0f}", mhz, rated_mhz),
+    add("lowered clock", 0, fmt::format("the SMs ran at {:.0f} MHz, against a boost clock of {:.0f}", mhz, rated_mhz),
         "Profile with --clock-control none. If it stays low, `roofline monitor` says what throttles it");
   }
 
@@ -192,7 +192,7 @@ class CauseFinder {
     const Figure sm_count = device_ && !clue(sms) ? Figure(device_->sms) : clue(sms);
     const char* remedy = "Split the work into more blocks, or batch several launches into one";
     if (const Figure used = over(clue(grid), sm_count); used && *used < 1 - least_waste) {
-      add("too few blocks", 1 - *used, fmt::format("its grid has {:.0f} for {:.0f} SMs", *clue(grid), *sm_count),
+      add("too few blocks", 1 - *used, fmt::format("its grid has {:.0f} blocks for {:.0f} SMs", *clue(grid), *sm_count),
           remedy);
       return true;
     }
@@ -216,7 +216,7 @@ class CauseFinder {
     if (least == blocks_by_registers) {
       return {clue(registers) ? fmt::format(", limited by its {:.0f} registers a thread", *clue(registers))
                               : ", limited by registers",
-              "Use fewer registers, with __launch_bounds__ or smaller tiles; `roofline occupancy` says how few"};
+              "Use fewer registers, with __launch_bounds__ or smaller tiles; `roofline occupancy` gives the limit"};
     }
     if (least == blocks_by_shared_memory) return {", limited by shared memory", "Use less shared memory in each block"};
     return {", limited by the size of its blocks", "Use blocks of 128 or 256 threads"};
@@ -260,7 +260,7 @@ class CauseFinder {
     const bool is_brief = counts_.time && *counts_.time < us(10);
     // Any cause that could be the main one explains it, and so comes first.
     add("latency", std::nextafter(KernelCause::main_gain, 0),
-        fmt::format("it keeps no unit busier than {}, at {}", to_string(found_.use.busiest), percent(busiest_)),
+        fmt::format("the busiest unit is {}, at {}", to_string(found_.use.busiest), percent(busiest_)),
         is_brief ? "It is too short to fill the GPU, so fuse it with its neighbours"
                  : "Keep more independent loads and instructions in flight in each warp");
   }

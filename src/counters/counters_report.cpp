@@ -65,19 +65,19 @@ void add_counts(SectionSpec<CountedKernel>& spec) {
   });
   for (const DType dtype : {DType::fp64, DType::fp32, DType::fp16}) {
     const std::string name(to_string(dtype));
-    spec.add({name + "_flops", name, Unit::flops, dtype == DType::fp32 ? Shown::if_room : Shown::never},
+    spec.add({name + "_flops", name + " FLOPs", Unit::flops, dtype == DType::fp32 ? Shown::if_room : Shown::never},
              [dtype](const CountedKernel& k) { return whole_or_null(k.counts.vector_flops[dtype]); });
   }
   spec.add({"achieved_gb_per_s", "DRAM rate", Unit::gb_per_s, Shown::always}, [](const CountedKernel& k) {
     const std::optional<Bytes>& bytes = k.counts.bytes[Level::dram];
     return bytes && k.counts.time > Seconds() ? Value(in_gb_per_s(*bytes / *k.counts.time)) : Value(nullptr);
   });
-  spec.add({"tensor_flops", "tensor", Unit::flops, Shown::if_room},
+  spec.add({"tensor_flops", "tensor FLOPs", Unit::flops, Shown::if_room},
            [](const CountedKernel& k) { return whole_or_null(k.counts.tensor_flops); });
   for (const Level level : {Level::dram, Level::l2, Level::l1}) {
     const std::string name(to_string(level));
     const bool is_dram = level == Level::dram;
-    spec.add({name + "_bytes", name, Unit::bytes, is_dram ? Shown::always : Shown::if_room},
+    spec.add({name + "_bytes", name + " bytes", Unit::bytes, is_dram ? Shown::always : Shown::if_room},
              [level](const CountedKernel& k) { return whole_or_null(k.counts.bytes[level]); });
     spec.add({name + "_intensity", "FLOP/B", Unit::real, is_dram ? Shown::always : Shown::never},
              [level](const CountedKernel& k) {
@@ -181,7 +181,7 @@ std::optional<Device> device_of(const Capture& capture, const std::optional<Devi
   // Cards that differ only in the size of their memory have one name.
   const Candidates found = candidates(capture.device_name);
   if (found.count > 0 && found.list[0]->name == found.list.at(found.count - 1)->name.view()) return *found.list[0];
-  emit_warning(warn, "{}, so the kernels are not placed; pass -d",
+  emit_warning(warn, "{}, so there is no roofline analysis; pass -d",
                capture.device_name.empty() ? "the capture does not name its device"
                                            : in_quotes(capture.device_name) + " is not one device of the catalog");
   return {};

@@ -18,14 +18,14 @@ std::string_view roof_name(Limiter roof) {
 std::string_view meaning_of(BusyUnit unit) {
   switch (unit) {
     case BusyUnit::tensor:
-    case BusyUnit::vector: return "Only less arithmetic, or a narrower type, can make it much faster.";
-    case BusyUnit::load_store: return "That is no sign of speed, as its arithmetic waits for those loads and stores.";
+    case BusyUnit::vector: return "Only less arithmetic or a lower precision can make it much faster.";
+    case BusyUnit::load_store: return "That does not make it fast, as its arithmetic waits for those loads and stores.";
     case BusyUnit::l2: return "So it waits for L2, and not for DRAM or for its arithmetic.";
     case BusyUnit::dram: return "Only moving fewer bytes can make it much faster.";
     case BusyUnit::memory: return "That is the busiest of L1, L2 and DRAM, and the capture does not say which.";
     case BusyUnit::sm: break;
   }
-  return "That is their busiest pipe, which may be doing arithmetic, loads or indexing. Count its FLOPs to see which.";
+  return "That is SM throughput, which may be arithmetic, loads or indexing. Collect FLOP metrics to see which.";
 }
 
 std::string placed_state(const CountedPlacement& placement, double roof_share, const KernelDiagnosis& diagnosis) {
@@ -36,11 +36,11 @@ std::string placed_state(const CountedPlacement& placement, double roof_share, c
   if (roof_share > most_over_rated) return text + " No kernel can do that, so check the device and the units.";
   const BusyUnit of_roof = unit_of(placement.limiter);
   if (diagnosis.lowered_mhz && of_roof != BusyUnit::dram)
-    text += fmt::format(" At the {:.0f} MHz of this profile, that is {}.", *diagnosis.lowered_mhz,
+    text += fmt::format(" At the profiled clock of {:.0f} MHz, that is {} of the roof.", *diagnosis.lowered_mhz,
                         share_text(use.share[of_roof]));
   // The main cause names such a unit itself.
   if (use.most() > 1.25 * use.share[of_roof] && diagnosis.main_cause() == nullptr)
-    text += fmt::format(" It keeps {} busier, at {} of peak.", to_string(use.busiest), share_text(use.most()));
+    text += fmt::format(" It puts more load on {}, at {} of peak.", to_string(use.busiest), share_text(use.most()));
   return text;
 }
 
@@ -61,7 +61,7 @@ std::string state_by_units(const Counted& counts, const CountedPlacement& placem
   }
   if (const std::optional<Bytes>& dram = counts.bytes[Level::dram]; dram && counts.time > Seconds())
     return fmt::format("moves {} through DRAM.", humanise(in_gb_per_s(*dram / *counts.time), Unit::gb_per_s));
-  return "cannot be placed from what the capture has.";
+  return "cannot be put on the roofline, as the profile lacks the metrics.";
 }
 
 }  // namespace

@@ -62,7 +62,8 @@ class WorkCheck {
                             &WorkCheck::may_be_half_the_size, &WorkCheck::too_little_to_tell}) {
       if ((this->*rule)()) return std::move(found_);
     }
-    conclude(Verdict::agrees, "the work matches{}, with {}{} the bytes", method_text(methods_.front().algorithm),
+    conclude(Verdict::agrees, "the work matches{}, with {}{} the minimum bytes",
+             method_text(methods_.front().algorithm),
              has_counted_products() ? fmt::format("{} the matrix FLOPs and ", ratio_text(found_.padding)) : "",
              ratio_text(*dram_ / std::max(placement_.bytes, Bytes(1))));
     return std::move(found_);
@@ -218,7 +219,8 @@ class WorkCheck {
     }
     const Bytes seen = placement_.bytes - found_.may_stay_in_l2;
     if (placement_.bound != Bound::memory || seen >= std::max(other_traffic, 0.4 * placement_.bytes)) return false;
-    return conclude(Verdict::inconclusive, "too small: DRAM need see only {} of its {}; use several times the L2 size",
+    return conclude(Verdict::inconclusive,
+                    "too small: as little as {} of its {} may reach DRAM; use several times the L2 size",
                     bytes_text(seen), bytes_text(placement_.bytes));
   }
 

@@ -20,8 +20,8 @@ Device from_catalog(std::string_view name, const Warn& warn) {
   if (found.count > 1) {
     std::vector<std::string_view> others;
     for (std::size_t i = 1; i < found.count; ++i) others.push_back(found.list.at(i)->id);
-    emit_warning(warn, "{} is taken as {}; it could also be {}", in_quotes(name), found.list[0]->id.view(),
-                 fmt::join(others, " or "));
+    emit_warning(warn, "{} is ambiguous; using {}, but it could also be {}", in_quotes(name), found.list[0]->id.view(),
+                 fmt::join(others, ", "));
   }
   return *found.list[0];
 }

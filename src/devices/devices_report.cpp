@@ -279,7 +279,7 @@ std::string devices_answer(const std::vector<Device>& devices) {
   }
   if (rate(fastest) == 0 || dram(widest) == 0)
     return fmt::format("{} moves {} from DRAM, and has no 16-bit peak.", widest.id.view(), traffic);
-  return fmt::format("{} peaks at {} in 16 bits and moves {} from DRAM, so a product is compute-bound from {} FLOP/B.",
+  return fmt::format("{} peaks at {} in 16 bits and moves {} from DRAM, so a GEMM is compute-bound above {} FLOP/B.",
                      fastest.id.view(), peak, traffic, humanise(1000 * rate(fastest) / dram(widest), Unit::real));
 }
 

@@ -32,7 +32,7 @@ std::string way_to_more_blocks(const LaunchOnDevice& on) {
     }
     const Occupancy more = unwrap(occupancy(*on.device, less));
     if (more.blocks_per_sm == on.result.blocks_per_sm) continue;
-    return fmt::format(" With at most {} it would hold {}, for {}.",
+    return fmt::format(" With at most {}, it would hold {}, for {}.",
                        cuts_registers ? fmt::format("{} registers", less.registers)
                                       : fmt::format("{} shared bytes", less.shared_memory.value()),
                        more.blocks_per_sm, humanise(more.occupancy, Unit::share));
@@ -60,7 +60,7 @@ std::string occupancy_answer(const LaunchOnDevice& on) {
 Result<Report> report_occupancy(const std::vector<Device>& devices, const KernelLaunch& launch) {
   using namespace detail;
   return as_result([&] {
-    if (devices.empty()) refuse("device: none is named; pass one with -d, such as -d h100-sxm");
+    if (devices.empty()) refuse("no device is given; pass one with -d, such as -d h100-sxm");
     require_distinct_ids(devices);
     std::vector<LaunchOnDevice> launches;
     launches.reserve(devices.size());

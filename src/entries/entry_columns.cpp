@@ -129,15 +129,17 @@ void add_breakdown(EntrySpec& spec, const RoofDoubts& doubts) {
            [](const Placement& p) { return positive_or_null(in_us(p.link_time)); });
 }
 
-void add_prediction(EntrySpec& spec, const RoofDoubts& doubts) {
+void add_prediction(EntrySpec& spec, const RoofDoubts& doubts, bool for_people) {
   const auto add = [&](Column column, const auto& figure) {
     add_from(spec, &Entry::prediction, std::move(column), figure);
   };
   add({"predicted_us", "predicted", Unit::us, Shown::always}, [](const Prediction& p) { return in_us(p.time); });
-  add({"low_us", "  80% range, from", Unit::us, Shown::in_verbose_sheet},
-      [](const Prediction& p) { return in_us(p.low); });
-  add({"high_us", "  to", Unit::us, Shown::in_verbose_sheet}, [](const Prediction& p) { return in_us(p.high); });
-  add({"launch_us", "  of it launch", Unit::us, Shown::in_verbose_sheet},
+  if (for_people)
+    add({"", "  80% range", Unit::plain, Shown::in_sheet},
+        [](const Prediction& p) { return span_text(p.low, p.high); });
+  add({"low_us"}, [](const Prediction& p) { return in_us(p.low); });
+  add({"high_us"}, [](const Prediction& p) { return in_us(p.high); });
+  add({"launch_us", "  launch overhead", Unit::us, Shown::in_verbose_sheet},
       [](const Prediction& p) { return in_us(p.launch); });
   add({"limiter", "limiter", Unit::plain, Shown::if_room}, [](const Prediction& p, const Entry& e) {
     return text_or_null(e.work && p.limiter != Limiter::none ? to_string(p.limiter) : "");
@@ -145,7 +147,7 @@ void add_prediction(EntrySpec& spec, const RoofDoubts& doubts) {
   add({"calibrated"}, [](const Prediction& p) { return p.calibrated; });
   for (const auto& [key, heading, member] : {std::tuple("chosen_tile_m", "  tile, rows", &Tiling::tile_m),
                                              std::tuple("chosen_tile_n", "  tile, columns", &Tiling::tile_n),
-                                             std::tuple("chosen_splits", "  splits of the sum", &Tiling::splits),
+                                             std::tuple("chosen_splits", "  split-K", &Tiling::splits),
                                              std::tuple("chosen_waves", "  waves of blocks", &Tiling::waves)}) {
     add({key, heading, member == &Tiling::waves ? Unit::real : Unit::plain, Shown::in_verbose_sheet},
         [figure = member](const Prediction& p) { return p.tiling ? Value(*p.tiling.*figure) : Value(nullptr); });
@@ -166,7 +168,7 @@ void add_prediction(EntrySpec& spec, const RoofDoubts& doubts) {
   }
 }
 
-void add_results(EntrySpec& spec) {
+void add_results(EntrySpec& spec, bool for_people) {
   const RoofDoubts doubts;
   const auto add = [&](Column column, auto figure) { add_from(spec, &Entry::placement, std::move(column), figure); };
   add_from(spec, &Entry::work, {"flops", "FLOPs", Unit::flops, Shown::if_room},
@@ -186,7 +188,7 @@ void add_results(EntrySpec& spec) {
            [=](Seconds floor, const Entry& e) { return time_cell(floor, true, doubts.of_floor(e)); });
   add_from(spec, &Entry::floor, {"estimated"}, [=](Seconds /*floor*/, const Entry& e) { return doubts.of_floor(e); });
   add_breakdown(spec, doubts);
-  add_prediction(spec, doubts);
+  add_prediction(spec, doubts, for_people);
 }
 
 void add_achieved(EntrySpec& spec) {
@@ -232,7 +234,7 @@ std::vector<std::string> input_cells(const std::vector<RowWithInputs>& rows) {
 bool is_result_key(std::string_view key) {
   static const auto keys = [] {
     EntrySpec results;
-    add_results(results);
+    add_results(results, /*for_people=*/false);
     add_achieved(results);
     std::set<std::string, std::less<>> names{"step_share"};
     for (const Column& column : results.section().columns) names.insert(column.key);
@@ -278,7 +280,7 @@ SectionSpec<Entry> entry_columns(const ListContents& contents, Layout layout, bo
   }
   if (layout == Layout::list) add_device();
   add_conditions(spec);
-  add_results(spec);
+  add_results(spec, for_people);
   spec.add({"measured_us", "measured", Unit::us, Shown::always}, [](const Entry& e) {
     return e.conditions.measured ? Value(as_given_us(*e.conditions.measured)) : Value(nullptr);
   });

@@ -18,19 +18,13 @@ std::string times_text(double ratio) { return fmt::format("{:.{}f}", ratio, rati
 std::string sentence_of(const ReportedHint& h) {
   const Hint& hint = h.hint;
   const std::string trade =
-      hint.latency_ratio ? fmt::format(", for {} times the throughput at {} times the latency",
+      hint.latency_ratio ? fmt::format(", for {}x the throughput at {}x the latency",
                                        times_text(hint.time_before / hint.time_after), times_text(*hint.latency_ratio))
                          : "";
   return fmt::format("{}{}{}{} ({})", h.subject, h.subject.empty() ? "" : ": ", hint.change, trade, hint.reason);
 }
 
-/// The unit is written once if both ends have the same.
-std::string range_text(const Hint& hint) {
-  const std::string low = time_text(hint.saved_low);
-  const std::string high = time_text(hint.saved_high);
-  const std::size_t unit = low.find(' ');
-  return fmt::format("{} to {}", high.ends_with(low.substr(unit)) ? low.substr(0, unit) : low, high);
-}
+std::string range_text(const Hint& hint) { return span_text(hint.saved_low, hint.saved_high); }
 
 Section hints_for_people(std::span<const ReportedHint> hints, const std::string& place) {
   SectionSpec<ReportedHint> spec;
@@ -40,8 +34,8 @@ Section hints_for_people(std::span<const ReportedHint> hints, const std::string&
              [=](const ReportedHint& h) { return h.hint.latency_ratio ? Value() : Value(figure(h.hint)); });
   };
   add("saves", Unit::us, [](const Hint& h) { return in_us(h.time_saved()); });
-  add("range", Unit::plain, range_text);
-  add("of", Unit::us, [](const Hint& h) { return in_us(h.time_before); });
+  add("80% range", Unit::plain, range_text);
+  add("out of", Unit::us, [](const Hint& h) { return in_us(h.time_before); });
   spec.add({"", "hint" + place, Unit::plain, Shown::always}, sentence_of);
   return spec.filled(hints);
 }
@@ -115,25 +109,34 @@ void HintFinder::see(const Entry& entry) {
   if (found == by_device_.end()) found = by_device_.emplace(entry.device->id.view(), Stretch{entry.device}).first;
   Stretch& stretch = found->second;
   // No fusion reaches into a matrix product, so that is the place to cut.
-  if (stretch.ops.size() >= (entry.work->matmul_flops() > Flops() ? 1 : 2) * stretch_length) search(stretch);
+  if (stretch.ops.size() >= (entry.work->matmul_flops() > Flops() ? 1 : 2) * stretch_length)
+    search(stretch, /*is_last=*/false);
+  trains_ = trains_ || is_backward(*entry.op);
   stretch.ops.push_back({*entry.op, std::string(entry.name), entry.count, entry.conditions});
   stretch.positions.push_back(seen_++);
 }
 
-void HintFinder::search(Stretch& stretch) {
-  for (Hint& hint : unwrap(hints(*stretch.device, stretch.ops, options_))) {
+void HintFinder::add_hints(std::vector<ReportedHint>& best, const Stretch& stretch, bool trains) const {
+  HintOptions options = options_;
+  options.keep_intermediates = trains;
+  for (Hint& hint : unwrap(hints(*stretch.device, stretch.ops, options))) {
     std::string subject = names_of(stretch.ops, hint.ops);
     for (std::size_t& position : hint.ops) position = stretch.positions[position];
     hint.replacement = {};
-    best_.push_back({std::string(stretch.device->id.view()), std::move(hint), std::move(subject)});
+    best.push_back({std::string(stretch.device->id.view()), std::move(hint), std::move(subject)});
   }
-  keep_best(best_);
+  keep_best(best);
+}
+
+void HintFinder::search(Stretch& stretch, bool is_last) {
+  if (!trains_) add_hints(for_inference_, stretch, /*trains=*/false);
+  if (trains_ || !is_last) add_hints(for_training_, stretch, /*trains=*/true);
   stretch = {stretch.device};
 }
 
 std::vector<ReportedHint> HintFinder::finish() {
-  for (auto& entry : by_device_) search(entry.second);
-  return std::move(best_);
+  for (auto& entry : by_device_) search(entry.second, /*is_last=*/true);
+  return std::move(trains_ ? for_training_ : for_inference_);
 }
 
 }  // namespace detail

@@ -42,12 +42,15 @@ class HintFinder {
     std::vector<std::size_t> positions{};
   };
 
-  void search(Stretch& stretch);
+  void search(Stretch& stretch, bool is_last);
+  void add_hints(std::vector<ReportedHint>& best, const Stretch& stretch, bool trains) const;
 
   HintOptions options_;
   std::map<std::string, Stretch, std::less<>> by_device_;
   std::size_t seen_ = 0;
-  std::vector<ReportedHint> best_;
+  bool trains_ = false;                      ///< a backward op has been seen
+  std::vector<ReportedHint> for_inference_;  ///< both are kept until it is known which the list is
+  std::vector<ReportedHint> for_training_;
 };
 
 }  // namespace detail

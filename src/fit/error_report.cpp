@@ -103,9 +103,10 @@ Report report_errors(const std::vector<Timed>& timings) {
                  errors_section("families", "family", by_family)}};
   if (by_file.size() > 1) report.sections.push_back(errors_section("files", "file", by_file));
   report.sections.back().notes = {
-      "Mean absolute error: of the roofline floor, before the fit, and after it on whole groups of shapes that were "
-      "held out. \"New device\" holds out the device, and \"new arch.\" its architecture. \"By time\" weights the "
-      "error after the fit by count x measured time. The range should hold 80%."};
+      "The figures are mean absolute errors: of the roofline floor, of the prediction before the fit, and of the "
+      "cross-validated prediction after it. \"In range\" is the share of timings within the 80% range, and \"by time\" "
+      "weights the error by count x measured time. With several devices, \"new device\" and \"new arch.\" hold out a "
+      "device or its architecture."};
   for (const Timed& row : timings) {
     if (row.new_shape)
       add_point(report.chart,

@@ -79,8 +79,8 @@ class Expert {
       largest = std::max(largest, logarithms.size);
     }
     hint.reason = fmt::format(
-        "it passes over the logits once in each direction; one that takes the head's rows in chunks also never holds "
-        "their copies of {} each, but its products are slower",
+        "it passes over the logits once in each direction; one that also runs the LM head in chunks saves copies of {} "
+        "each, but its GEMMs are slower",
         humanise(largest.value(), Unit::bytes));
     return list_.priced(std::move(hint), clear_saving);
   }
@@ -92,7 +92,7 @@ class Expert {
     Hint hint{HintKind::lower_precision,
               {},
               fmt::format("run the model in {} instead of fp32", to_string(half)),
-              "TF32 has half of the tensor cores' rate, and halves no bytes; check the accuracy"};
+              "TF32 runs at half the 16-bit rate, and still moves 4-byte elements; check the accuracy"};
     for (Id node = 0; node < graph_.nodes.size(); ++node) {
       const Work counts = *work(list_.ops[node].op);
       excess_in_tf32 += (counts.dtype == DType::tf32 ? 1 : -1) * counts.matmul_flops();
@@ -115,7 +115,7 @@ class Expert {
         hint.ops.push_back(node);
         cures.insert("store the weights in the type that they are used in");
       } else if (add_round_trip(hint, node)) {
-        cures.insert("do not widen a tensor that is only narrowed again");
+        cures.insert("do not upcast a tensor that is only cast down again");
       }
     }
     hint.change = fmt::format("remove needless casts: {}", fmt::join(cures, "; "));

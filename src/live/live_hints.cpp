@@ -68,25 +68,13 @@ std::vector<std::string> names_of_fusions(const CallGraph& recorded, const Compi
   return names;
 }
 
-/// The kernels' time may fall below the host's, which then sets the pace.
-Seconds saving_beside_the_host(const PricedList<>& list, const CallGraph& kernels, Seconds eager, Seconds saved) {
-  constexpr Seconds starting_autograd = us(120);  // from Liger's timings of backward passes that wait for the host
-  const ListedOp tiny{Copy{1, 1, DType::fp32}, {}, 1, {Timing::eager}};
-  const Seconds dispatch = list.host_time(tiny, *list.predict(tiny));
-  const bool trains = kernels.trains();
-  const auto step = [&](Seconds on_gpu, std::size_t calls) {
-    return std::max(on_gpu, static_cast<double>(calls) * dispatch + (trains ? starting_autograd : Seconds()));
-  };
-  return std::min(saved, step(eager, list.ops.size()) - step(eager - saved, kernels.calls.size()));
-}
-
 /// One hint for all that torch.compile changes.
-std::optional<Hint> compile_hint(const CallGraph& recorded, const PricedList<>& list) {
+std::optional<Hint> compile_hint(const CallGraph& recorded, const PricedList<>& list, const PredictOptions& options) {
   const CompiledCalls after = compile_calls(recorded);
   Hint hint{HintKind::fuse,
             {},
             compile_advice(names_of_fusions(recorded, after, list)),
-            "the streaming ops between two products become one kernel"};
+            "the elementwise ops and norms between two GEMMs become one kernel"};
   std::vector<bool> stays(list.ops.size());
   bool changes_layout = false;
   for (Id kernel = 0; kernel < after.sources.size(); ++kernel) {
@@ -101,11 +89,15 @@ std::optional<Hint> compile_hint(const CallGraph& recorded, const PricedList<>& 
   for (Id node = 0; node < stays.size(); ++node) {
     if (!stays[node]) hint.ops.push_back(node);
   }
-  if (changes_layout) hint.reason += ", and the channels go last";
+  if (changes_layout) hint.reason += ", and convolutions use the channels-last layout";
   std::optional<Hint> priced = list.priced(std::move(hint), clear_saving);
   if (!priced) return {};
   const Seconds eager = list.cost(list.ops)->time;
-  const Seconds saved = saving_beside_the_host(list, after.kernels, eager, priced->time_saved());
+  // The kernels' time may fall below the host's, which then sets the pace.
+  const Seconds eager_step = std::max(eager, time_to_launch(recorded, list.device, options));
+  const Seconds compiled_step =
+      std::max(eager - priced->time_saved(), time_to_launch(after.kernels, list.device, options));
+  const Seconds saved = std::min(priced->time_saved(), eager_step - compiled_step);
   if (!(saved > Seconds())) return {};
   priced->time_after = priced->time_before - saved;
   Cost before;
@@ -140,13 +132,21 @@ std::optional<std::string> cure_for(const Hint& hint, const CallGraph& recorded,
 
 }  // namespace
 
+Seconds time_to_launch(const CallGraph& calls, const Device& device, const PredictOptions& options) {
+  constexpr Seconds starting_autograd = us(120);  // from Liger's timings of backward passes that wait for the host
+  const ListedOp tiny{Copy{1, 1, DType::fp32}, {}, 1, {Timing::eager}};
+  const Predictor<> predictor(device, options);
+  const Seconds dispatch = predictor.host_time(tiny, *predictor.predict(tiny));
+  return static_cast<double>(calls.calls.size()) * dispatch + (calls.trains() ? starting_autograd : Seconds());
+}
+
 std::vector<Hint> live_hints(const CallGraph& recorded, const Device& device, const HintOptions& options,
                              bool is_compiled) {
   const std::vector<ListedOp> ops = recorded.ops();
   const PricedList list(device, ops, options);
   const Edges<> edges(recorded.graph);
   std::vector<Hint> found = expert_hints(recorded, edges, list);
-  const std::optional<Hint> compiling = is_compiled ? std::nullopt : compile_hint(recorded, list);
+  const std::optional<Hint> compiling = is_compiled ? std::nullopt : compile_hint(recorded, list, options.predict);
   const auto is_fused_already = [&](Id node) { return compiling && std::ranges::binary_search(compiling->ops, node); };
   if (compiling) found.push_back(*compiling);
   for (Hint& hint : joinings_in(recorded.graph, edges, list).best()) {

@@ -83,6 +83,7 @@ class LiveReport {
     SectionSpec<Total> spec = total_columns({.layout = Layout::summary, .only_for_programs = true}, "device");
     spec.add({"peak_bytes"}, [&](const Total&) { return positive_or_null(peak_bytes_); });
     spec.add({"lower_bound"}, [&](const Total&) { return !uncounted_.empty(); });
+    spec.add({"host_us"}, [&](const Total&) { return in_us(host_time()); });
     return spec.filled(std::array{all_calls_});
   }
 
@@ -120,9 +121,18 @@ class LiveReport {
   [[nodiscard]] std::string headline() const {
     const std::string time = uncounted_.empty() ? ranged_text(all_calls_.predicted, all_calls_.low, all_calls_.high)
                                                 : "at least " + time_text(all_calls_.predicted);
-    return fmt::format("{}{} ops take {} on {}, without the host's time. Their floor is {}.",
-                       lower_bound_text(uncounted_), all_calls_.count, time, all_calls_.name,
-                       time_text(all_calls_.floor));
+    const std::string text = fmt::format("{}{} ops take {} of GPU time on {}, {}. Their roofline floor is {}.",
+                                         lower_bound_text(uncounted_), all_calls_.count, time, all_calls_.name,
+                                         is_compiled_ ? "compiled" : "in eager mode", time_text(all_calls_.floor));
+    if (!uncounted_.empty() || host_time() <= all_calls_.predicted) return text;
+    return text + fmt::format(
+                      " Launching them takes the host about {}, so the run is probably host-bound unless it "
+                      "uses a CUDA graph, as torch.compile(mode=\"reduce-overhead\") does.",
+                      time_text(host_time()));
+  }
+
+  [[nodiscard]] Seconds host_time() const {
+    return time_to_launch(recorded_, options_.devices.front(), {options_.wiring, options_.calibration});
   }
 
   [[nodiscard]] Section longest_groups() const {

@@ -91,7 +91,7 @@ const Kind& kind_named_in(const std::vector<InputCell>& cells) {
 
 }  // namespace
 
-InputColumn::InputColumn(std::string_view heading) : key(canonical(heading)) {
+InputColumn::InputColumn(std::string_view heading) : key(spelt_with_ise(canonical(heading))) {
   if (const auto found = row_columns().find(key); found != row_columns().end()) {
     role = found->second;
     holds_numbers = role == Role::count || role == Role::measured;

@@ -18,8 +18,8 @@ std::string answer_for_list(const Total& best, const std::vector<Total>& totals,
       fmt::format("The ops should take {} on {}{}.", ranged_text(best.predicted, best.low, best.high), best.name,
                   compares ? fmt::format(", the fastest of the {} devices", totals.size()) : "");
   if (best.floor == Seconds()) return text;
-  return text + fmt::format(" Their floor is {}, and {:.0f}% of that is compute-bound.", time_text(best.floor),
-                            100 * (best.compute_bound / best.floor));
+  return text + fmt::format(" Their roofline floor is {}, of which compute-bound ops make up {:.0f}%.",
+                            time_text(best.floor), 100 * (best.compute_bound / best.floor));
 }
 
 /// Why the limiter is not the resource that sets the bound; empty if it is.
@@ -28,7 +28,7 @@ std::string_view why_another_limiter(const Placement& floor, const Prediction& p
   const auto rereads = [&](Level level) { return p.levels[level].traffic > 1.25 * floor.bytes; };
   switch (p.limiter) {
     case Limiter::tensor:
-      return is_memory_bound ? "a real kernel's work on the tensor cores, padding and all, outlasts its traffic" : "";
+      return is_memory_bound ? "with tile padding, a real kernel's tensor core work takes longer than its traffic" : "";
     case Limiter::vector:
       if (is_memory_bound) return "a real kernel's instructions keep the vector units busier than memory";
       return floor.pipe_time[Pipe::vector] < floor.floor ? "a real kernel keeps the vector units busiest" : "";
@@ -50,11 +50,11 @@ std::string_view why_another_limiter(const Placement& floor, const Prediction& p
 
 /// What follows an op's time, where `bound` alone would mislead.
 std::string limiter_clause(const Placement& floor, const Prediction& p) {
-  if (p.limiter == Limiter::launch) return ", of which its launch is the largest part";
+  if (p.limiter == Limiter::launch) return ", with launch overhead as its largest part";
   const std::string_view why = floor.bound == Bound::link ? "" : why_another_limiter(floor, p);
   if (why.empty()) return "";
-  return fmt::format(", {} its floor; the limiter is {}, because {}", humanise(p.time / floor.floor, Unit::ratio),
-                     to_string(p.limiter), why);
+  return fmt::format(". That is {} its roofline floor. The busiest unit, or limiter, is {}, because {}",
+                     humanise(p.time / floor.floor, Unit::ratio), to_string(p.limiter), why);
 }
 
 }  // namespace
@@ -85,6 +85,9 @@ std::string OpsAtAGlance::answer_for_one() const {
       "This {} is {}-bound on {}{}, and should take {}{}.", op.kind, to_string(best.placement.bound), best.device,
       op.devices.size() > 1 ? fmt::format(", the fastest of the {} devices", op.devices.size()) : "",
       ranged_text(p.time, p.low, p.high), limiter_clause(best.placement, p));
+  const auto may_win = [&](const OnDevice& on) { return &on != &best && on.prediction.low < p.high; };
+  if (const auto rival = std::ranges::find_if(op.devices, may_win); rival != op.devices.end())
+    text += " " + overlap_text(best.device, rival->device);
   if (!best.measured) return text;
   return text + fmt::format(" The measured {} is {} that range.", time_text(*best.measured),
                             *best.measured < p.low    ? "below"

@@ -11,6 +11,7 @@
 #include "oplist/ops_answer.hpp"
 #include "oplist/ops_report.hpp"
 #include "oplist/row_placer.hpp"
+#include "table/grid.hpp"
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
@@ -18,8 +19,9 @@ namespace {
 
 Section totals_by_device(const std::vector<Total>& totals) {
   SectionSpec<Total> spec = total_columns({.key = "totals"}, "device");
-  spec.add({"low_us", "from", Unit::us, Shown::always}, [](const Total& t) { return in_us(t.low); });
-  spec.add({"high_us", "to", Unit::us, Shown::always}, [](const Total& t) { return in_us(t.high); });
+  spec.add({"low_us"}, [](const Total& t) { return in_us(t.low); });
+  spec.add({"high_us"}, [](const Total& t) { return in_us(t.high); });
+  spec.add({"", "80% range", Unit::plain, Shown::always}, [](const Total& t) { return span_text(t.low, t.high); });
   spec.add({"compute_bound_share", "compute-bound", Unit::share, Shown::if_room},
            [](const Total& t) { return t.floor > Seconds() ? Value(t.compute_bound / t.floor) : Value(nullptr); });
   Section section = spec.filled(totals);
@@ -27,8 +29,7 @@ Section totals_by_device(const std::vector<Total>& totals) {
   std::vector<Total> ranked = totals;
   std::ranges::stable_sort(ranked, {}, [](const Total& t) { return t.predicted.value(); });
   if (ranked.size() > 1 && ranked[0].flops == ranked[1].flops && ranked[0].high > ranked[1].low)
-    section.notes.push_back(
-        fmt::format("The ranges of {} and {} overlap, so either may be the faster.", ranked[0].name, ranked[1].name));
+    section.notes.push_back(overlap_text(ranked[0].name, ranked[1].name));
   return section;
 }
 
@@ -41,8 +42,11 @@ class RoofWatch {
 
   void report(const Warn& warn) const {
     if (count_ == 0) return;
-    emit_warning(warn, "{} measured {} the roof{}; check the dtype, the device, and whether the cache was warm", count_,
-                 count_ == 1 ? "time beats" : "times beat", first_.empty() ? "" : " (first at " + first_ + ")");
+    emit_warning(warn,
+                 "{} faster than the roofline floor{}; check the dtype, the device, its clock, and whether the cache "
+                 "was warm",
+                 count_ == 1 ? "a measured time is" : fmt::format("{} measured times are", count_),
+                 first_.empty() ? "" : " (first at " + first_ + ")");
   }
 
  private:
@@ -74,7 +78,7 @@ class StepOnHost {
 };
 
 constexpr std::string_view default_pipe_note =
-    "The FLOPs of a custom op are placed on the tensor cores; give matmul=0 if they are not matrix products.";
+    "The FLOPs of a custom op are assumed to run on the tensor cores; give matmul=0 if they are not matrix products.";
 
 bool takes_default_pipe(const OpRow& row, const Entry& entry) {
   return row.op.get_if<Custom>() != nullptr && !row.explicit_matmul &&

@@ -25,7 +25,7 @@ Op RowPlacer::in_a_dtype_of(const Device& device, const OpRow& row) {
   const DType dtype = computes_in(device, DType::fp16) ? DType::fp16 : DType::fp32;
   visit_op(op, [&](auto& each) { each.dtype = dtype; });
   if (warned_of_dtype_.emplace(device.id.view()).second) {
-    emit_warning(options_.warn, "{} has no bf16, so ops that name no dtype are placed in {}", printable(device.id),
+    emit_warning(options_.warn, "{} has no bf16, so ops without a dtype use {}", printable(device.id),
                  to_string(dtype));
   }
   return op;
@@ -66,7 +66,7 @@ std::vector<Entry> RowPlacer::place_on_devices(const OpRow& row) {
   return with_context(row.origin, [&] {
     if (!is_amount(row.count)) refuse("count{}", amount_range);
     if (!row.device.empty()) return std::vector{place_on(named_device(row.device), row)};
-    if (options_.devices.empty()) refuse("device: none is named; pass one with -d, such as -d h100-sxm");
+    if (options_.devices.empty()) refuse("no device is given; pass one with -d, such as -d h100-sxm");
     std::vector<Entry> placed;
     placed.reserve(options_.devices.size());
     for (const Device& device : options_.devices) placed.push_back(place_on(device, row));

@@ -7,7 +7,8 @@ namespace roofline::python {
 namespace {
 
 using Id = Graph::Id;
-using Size = std::variant<double, Graph::Shape>;
+using Shape = std::vector<std::int64_t>;
+using Size = std::variant<double, Shape>;
 using Kernels = std::optional<std::vector<std::string>>;
 
 /// With the members that only a graph's hints have.
@@ -53,7 +54,7 @@ Id known(const Graph& graph, Id tensor) {
 }
 
 Id declare(Graph& graph, Graph::Tensor tensor, const Size& size, nb::handle dtype) {
-  const auto* shape = std::get_if<Graph::Shape>(&size);
+  const auto* shape = std::get_if<Shape>(&size);
   if ((shape == nullptr) != dtype.is_none()) detail::refuse("give a size in bytes, or else a shape and a dtype");
   if (shape != nullptr) return detail::declare_shaped(graph, std::move(tensor), *shape, dtype_from(dtype));
   tensor.size = Bytes(std::get<double>(size));
@@ -79,12 +80,14 @@ void bind_contents(nb::handle graph) {
   record<Graph::Tensor>(graph, "Tensor", "Its id is its position in `tensors`.")
       .def_ro("name", &Graph::Tensor::name)
       .def_prop_ro("size", [](const Graph::Tensor& t) { return t.size.value(); })
-      .def_ro("shape", &Graph::Tensor::shape)
+      .def_prop_ro("shape", [](const Graph::Tensor& tensor) -> Shape { return tensor.shape; })
       .def_prop_ro("dtype", [](const Graph::Tensor& t) { return name_of(t.dtype); })
       .def_ro("resident", &Graph::Tensor::resident)
       .def_ro("base", &Graph::Tensor::base)
       .def_ro("gradient", &Graph::Tensor::gradient)
-      .def_ro("copy_of", &Graph::Tensor::copy_of);
+      .def_ro("copy_of", &Graph::Tensor::copy_of)
+      .def_ro("first_run", &Graph::Tensor::first_run, "In a later run of a repeated block, its id in the first run.")
+      .def_ro("run", &Graph::Tensor::run, "The number of that run, from 0.");
   record<Graph::Node>(graph, "Node", "One kernel, collective or copy.")
       .def_prop_ro("listed", [](const Graph::Node& n) { return n.listed; })
       .def_ro("reads", &Graph::Node::reads)
@@ -143,8 +146,8 @@ void bind_building(nb::module_& module) {
           "name"_a, "size"_a)
       .def(
           "view",
-          [](Graph& g, std::string name, Id tensor, Graph::Shape shape) {
-            return g.view(std::move(name), known(g, tensor), std::move(shape));
+          [](Graph& g, std::string name, Id tensor, const Shape& shape) {
+            return g.view(std::move(name), known(g, tensor), shape);
           },
           "name"_a, "tensor"_a, "shape"_a)
       .def(

@@ -38,6 +38,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own body
   nb::set_leak_warnings(false);  // PyTorch keeps objects until the process ends
   nb::register_exception_translator(translate);
   module.attr("version") = std::string_view(roofline::version);
+  module.def("spelt_with_ise", [](std::string_view name) { return roofline::detail::spelt_with_ise(name); });
   bind_ops(module);
   bind_placing(module);
   bind_graphs(module);

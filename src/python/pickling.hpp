@@ -28,8 +28,9 @@ void visit_members(Hint& hint, Visit& visit) {
 
 template <class Visit>
 void visit_members(Graph::Tensor& tensor, Visit& visit) {
-  auto& [name, size, resident, needs_gradient, shape, dtype, base, alias, gradient, copy_of, padding] = tensor;
-  visit(name, size, resident, needs_gradient, shape, dtype, base, alias, gradient, copy_of, padding);
+  auto& [name, size, resident, needs_gradient, shape, dtype, base, alias, gradient, copy_of, padding, first_run, run] =
+      tensor;
+  visit(name, size, resident, needs_gradient, shape, dtype, base, alias, gradient, copy_of, padding, first_run, run);
 }
 
 template <class Visit>

@@ -89,7 +89,7 @@ Enum choice_from(nb::handle value, std::string_view name) {
 void read_kernel_facts(const nb::kwargs& facts, Conditions& conditions) {
   for (const auto& item : facts) {
     const auto name = text_of(item.first);
-    const detail::ConditionField* field = detail::condition_field(name);
+    const detail::ConditionField* field = detail::condition_field(detail::spelt_with_ise(name));
     if (field == nullptr) throw nb::type_error(fmt::format("unexpected keyword argument '{}'", name).c_str());
     if (!item.second.is_none()) detail::with_context(name, [&] { field->parse(conditions, text_of(item.second)); });
   }

@@ -157,13 +157,12 @@ const Kind& find_kind(std::string_view name) {
     for (const char* synonym : {"matmul", "mm", "bmm", "linear"}) map[synonym] = map.at("gemm");
     for (const char* synonym : {"sdpa", "attn", "scaleddotproductattention"}) map[synonym] = map.at("attention");
     map["convolution"] = map.at("conv");
-    map["quantize"] = map.at("quantise");
     map["groupedmm"] = map.at("groupedgemm");
     map["reduction"] = map.at("reduce");
     map["swish"] = map.at("silu");
     return map;
   }();
-  if (const auto found = by_name.find(without_underscores(canonical(name))); found != by_name.end())
+  if (const auto found = by_name.find(without_underscores(spelt_with_ise(canonical(name)))); found != by_name.end())
     return *found->second;
 
   std::vector<std::string_view> names;

@@ -77,16 +77,27 @@ std::string humanise(double number, Unit unit) {
 
 std::string time_text(Seconds time) { return humanise(in_us(time), Unit::us); }
 
+std::string span_text(Seconds low, Seconds high) {
+  const std::string from = time_text(low);
+  const std::string to = time_text(high);
+  const std::size_t unit = from.find(' ');
+  return fmt::format("{} to {}", to.ends_with(from.substr(unit)) ? from.substr(0, unit) : from, to);
+}
+
 std::string ranged_text(Seconds time, Seconds low, Seconds high) {
-  return fmt::format("{} ({} to {})", time_text(time), time_text(low), time_text(high));
+  return fmt::format("{} ({})", time_text(time), span_text(low, high));
+}
+
+std::string overlap_text(std::string_view first, std::string_view second) {
+  return fmt::format("The ranges of {} and {} overlap, so either may be the faster.", first, second);
 }
 
 std::string doubt_text(double uncalibrated_share) {
-  constexpr const char* meaning = "The range should hold 80% of real timings";
-  if (uncalibrated_share < 0.1) return fmt::format("{}, which vary with the kernels and the board.", meaning);
-  return fmt::format("{}. It is widened, as {} uncalibrated.", meaning,
-                     uncalibrated_share > 0.995 ? "such a case is"
-                                                : fmt::format("{:.0f}% of the ops' time is", 100 * uncalibrated_share));
+  constexpr const char* meaning = "The range in brackets is expected to cover 80% of real timings.";
+  if (uncalibrated_share < 0.1) return meaning;
+  return fmt::format(
+      "{} It is wider than usual because {} uncalibrated: nothing similar was benchmarked.", meaning,
+      uncalibrated_share > 0.995 ? "this case is" : fmt::format("{:.0f}% of the time is", 100 * uncalibrated_share));
 }
 
 void select_columns(Grid& grid, const std::vector<bool>& keep) {
@@ -144,7 +155,8 @@ void GridWriter::end(const std::vector<std::string>& notes) {
 
   std::vector<std::string> safe_notes(notes.size());
   std::transform(notes.begin(), notes.end(), safe_notes.begin(), printable);
-  if (has_estimates_) safe_notes.insert(safe_notes.begin(), "~ marks an estimate, or what follows from one.");
+  if (has_estimates_)
+    safe_notes.insert(safe_notes.begin(), "~ marks a figure that is estimated, or derived from an estimate.");
   print(printable(section_->title), section_->layout, std::move(grid_), std::move(safe_notes));
 }
 

@@ -15,8 +15,14 @@ std::string humanise(double number, Unit unit);
 
 std::string time_text(Seconds time);
 
+/// "21.2 to 36.1 us". The unit is written once if both ends have the same.
+std::string span_text(Seconds low, Seconds high);
+
 /// "14.8 us (13.6 us to 16.3 us)"
 std::string ranged_text(Seconds time, Seconds low, Seconds high);
+
+/// For two devices whose predictions cannot be told apart.
+std::string overlap_text(std::string_view first, std::string_view second);
 
 /// What the range means, and whether it was widened for want of timings behind this share of the time.
 std::string doubt_text(double uncalibrated_share);

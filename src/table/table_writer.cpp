@@ -102,7 +102,8 @@ class TableWriter : public GridWriter {
       } else {
         print_paragraph(hoist_constants(grid));
         if (const auto dropped = drop_to_fit(grid); !dropped.empty()) {
-          notes.push_back(fmt::format("No room for: {}. --format csv has everything.", fmt::join(dropped, ", ")));
+          notes.push_back(
+              fmt::format("Columns hidden to fit the width: {}. --format csv has them all.", fmt::join(dropped, ", ")));
         }
         print_grid(grid);
       }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <roofline/detail/spelling.hpp>
 #include <roofline/report.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
@@ -8,7 +9,7 @@ Value value_in(const detail::Section& section, std::size_t entry, std::string_vi
   const auto column = std::ranges::find_if(section.columns, [&](const detail::Column& each) {
     std::string whole_key;
     for (const std::string& parent : each.parents) whole_key += parent + ".";
-    return !each.key.empty() && whole_key + each.key == key;
+    return !each.key.empty() && (whole_key + each.key == key || whole_key + each.key == detail::spelt_with_ise(key));
   });
   if (column == section.columns.end() || entry >= section.rows.size()) return {};
   return section.rows[entry].at(static_cast<std::size_t>(column - section.columns.begin())).value;

@@ -105,6 +105,7 @@ Rule attention(AttentionArguments position) {
     op.mask_bytes = as_size(call.stored_bytes(position.mask));
     // Without the flag, square attention is taken as causal, which is the lower floor.
     const std::int64_t flag = call.number_or(position.causal, op.q_len == op.kv_len ? 1 : 0);
+    if (flag != 0 && position.causal != absent && !call.number(position.causal)) call.lacks = "the causal flag";
     // Where there is a `mask_type`, the window is one count of keys, with the query's own.
     const bool has_mask_type = position.alignment == Causal::mask_type;
     Reach reach = has_mask_type ? Reach{call.number(position.window).value_or(0) - 1} : reach_of(call, position);

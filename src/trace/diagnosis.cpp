@@ -159,7 +159,7 @@ class TraceDiagnoser {
       best.change = fmt::format("use {} in place of {}", to_string(library), to_string(traced.conditions.library));
     }
     if (best.change.empty() || mean_time(i) < own.low) return;
-    best.reason = "it is the faster library for such a case on this architecture";
+    best.reason = "it is predicted to be faster for this case on this architecture";
     attach(best, {i}, traced.count);
     if (mean_time(i) <= own.high) blame(i, Cause::slow_library);
   }
@@ -246,7 +246,7 @@ class TraceDiagnoser {
     for (Hint& hint : hints_) {
       if (hint.kind != HintKind::fuse) continue;
       hint.change = compile_advice(names);
-      hint.reason = "a guess: if each op feeds the next, the tensors between them need not be read back";
+      hint.reason = "a guess from the order of the ops: the tensors between them need not be read back";
       hint.is_guess = true;
     }
     hints_ = merged(hints_);

@@ -93,7 +93,7 @@ class KernelTableReader {
  public:
   KernelTableReader(const Input& input, const Warn& warn) : lines_(input, warn) {
     events.how_to_record_kernels = "its table is empty";
-    events.how_to_record_shapes = "a trace of torch.profiler with record_shapes=True has them";
+    events.how_to_record_shapes = "for shapes, record with torch.profiler and record_shapes=True";
     bool is_past_table = false;
     const auto is_log = [&](std::string_view line) {
       const bool starts_report = line.starts_with("Processing [") || trim(line).starts_with("** ");

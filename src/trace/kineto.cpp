@@ -208,7 +208,7 @@ class EventReader {
     if (has_events) return;
     refuse("has no traceEvents{}",
            has_nodes ? ": this is an execution trace; export the profiler's with export_chrome_trace()"
-                     : ", so it is no profiler trace");
+                     : ", so it is not a profiler trace");
   }
 
   template <class ReadItem>

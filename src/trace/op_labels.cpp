@@ -17,7 +17,7 @@ std::string compile_advice(std::vector<std::string> fused) {
   constexpr std::size_t most_named = 4;
   const std::size_t others = fused.size() - std::min(fused.size(), most_named);
   fused.resize(fused.size() - others);
-  return fmt::format("use torch.compile{}{}{}", fused.empty() ? "" : " to fuse ", fmt::join(fused, ", "),
+  return fmt::format("use torch.compile{}{}{}", fused.empty() ? "" : " to fuse ", fmt::join(fused, "; "),
                      others > 0 ? fmt::format(" and {} more", others) : "");
 }
 

@@ -35,11 +35,12 @@ class Opening {
     if (!is_outside_kernels && gain.time <= std::max({least, recoverable_, best_hint_}))
       return largest_part() + left_out();
     const bool holds_back = is_largest_part || gain.time > 0.25 * verdict_.span();
-    return fmt::format("{} {}: {} for {}{}.{}{}{}", gain.subject,
-                       holds_back ? "holds the run back" : "causes the largest loss", gain.effect, share(gain.time),
-                       gain.is_one_gap ? ", mostly in one gap" : "",
-                       is_hidden_by_graphs(verdict_, diagnosis_) ? "" : " At most that much could be won.",
-                       is_largest_part ? "" : " " + the_rest(), left_out());
+    return fmt::format(
+        "{} {}: {} for {}{}.{}{}{}", gain.subject,
+        holds_back ? "is the bottleneck" : "causes the largest avoidable loss", gain.effect, share(gain.time),
+        gain.is_one_gap ? ", mostly in one gap" : "",
+        is_hidden_by_graphs(verdict_, diagnosis_) ? "" : " Removing that wait would save at most that much.",
+        is_largest_part ? "" : " " + the_rest(), left_out());
   }
 
  private:
@@ -56,9 +57,10 @@ class Opening {
     const std::array<Gain, 4> gains{
         {{verdict_.loader_wait, "host", "The data loader", "the GPU waits for its next batch", is_one_gap},
          {verdict_.other_host_wait(), "host", "The host", "the GPU waits for its next launch", is_one_gap},
-         {spent(Spent::exposed_communication), "communication", "Communication", "collectives run without any compute"},
+         {spent(Spent::exposed_communication), "communication", "Communication",
+          "collectives are not overlapped with compute"},
          {are_copies_few ? verdict_.hideable_copies(trace_) : Seconds(), "", "Copying",
-          "copies to and from the host run without any compute"}}};
+          "copies to and from the host are not overlapped with compute"}}};
     return std::ranges::max(gains, {}, &Gain::time);
   }
 
@@ -77,16 +79,15 @@ class Opening {
   }
 
   [[nodiscard]] std::string largest_part() const {
-    if (verdict_.bottleneck == "unknown") return "The trace does not show what holds the run back: the " + idleness();
+    if (verdict_.bottleneck == "unknown") return "The trace does not show the bottleneck: the " + idleness();
     if (spent(Spent::copies) > spent(Spent::compute))
-      return fmt::format("The GPU's own work holds the run back, and most of it is copies: {}.",
-                         share(spent(Spent::copies)));
-    const std::string text = "The kernels hold the run back: they compute for " + share(spent(Spent::compute));
+      return fmt::format("Memory copies are the bottleneck: they take {}.", share(spent(Spent::copies)));
+    const std::string text = "The kernels are the bottleneck: they run for " + share(spent(Spent::compute));
     if (!diagnosis_.roof_share || is_hidden_by_graphs(verdict_, diagnosis_)) return text + ".";
     if (best_hint_ > recoverable_)
-      return fmt::format("{}, and {} could be won by the best hint for them.", text, time_text(best_hint_));
-    return fmt::format("{}, and {} could be won if {} ran as predicted.", text, time_text(recoverable_),
-                       are_most_judged() ? "each" : "the few that are modelled");
+      return fmt::format("{}, and the best hint below would save {}.", text, time_text(best_hint_));
+    return fmt::format("{}, and {} would be saved if {} ran as predicted.", text, time_text(recoverable_),
+                       are_most_judged() ? "each" : "the few with a known formula");
   }
 
   [[nodiscard]] std::string left_out() const {
@@ -98,7 +99,7 @@ class Opening {
                                       : "waited far longer than any other"));
     }
     if (verdict_.lone_gap > Seconds()) parts.push_back(fmt::format("one idle gap of {}", time_text(verdict_.lone_gap)));
-    return parts.empty() ? "" : fmt::format(" The percentages leave out {}.", fmt::join(parts, ", and "));
+    return parts.empty() ? "" : fmt::format(" The percentages exclude {}.", fmt::join(parts, ", and "));
   }
 
   const Trace& trace_;
@@ -111,8 +112,8 @@ class Opening {
 }  // namespace
 
 std::string opening_of(const Trace& trace, const RunVerdict& verdict, const Diagnosis& diagnosis) {
-  if (trace.kernel_count == 0) return "No kernel ran, so there is no verdict.";
-  if (verdict.span() <= Seconds()) return "The file has no timeline, so it cannot show what holds the run back.";
+  if (trace.kernel_count == 0) return "The trace has no kernel timings, so there is no verdict.";
+  if (verdict.span() <= Seconds()) return "The file has no timeline, so it cannot show the bottleneck.";
   return Opening(trace, verdict, diagnosis).text();
 }
 
@@ -123,8 +124,8 @@ bool is_hidden_by_graphs(const RunVerdict& verdict, const Diagnosis& diagnosis) 
 std::string advice_on_graphs(const Trace& trace, const RunVerdict& verdict) {
   if (verdict.graphs_without_ops <= 0.05 * trace.kernel_time) return "";
   return fmt::format(
-      "{} of the kernel time is in CUDA graphs, whose kernels have no op and cannot be judged. To give them their ops, "
-      "run torch.profiler.profile(record_shapes=True) around the graphs' warm-up and capture, or around one step "
+      "{} of the kernel time is in CUDA graph replays, which record no ops or shapes. To supply those, run "
+      "torch.profiler.profile(record_shapes=True) around the graphs' warm-up and capture, or around one step "
       "without graphs, and pass that trace with --shapes-from.",
       humanise(verdict.graphs_without_ops / trace.kernel_time, Unit::share));
 }

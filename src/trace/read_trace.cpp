@@ -207,10 +207,10 @@ void point_out_gaps(const Trace& trace, const Events& events, const Warn& warn) 
     emit_warning(warn, "{}: the kernels inside its CUDA graphs are missing; record it with --cuda-graph-trace=node",
                  trace.file);
   } else if (without_ops > 0.02 * trace.kernel_time) {
-    emit_warning(
-        warn,
-        "{}: kernels in CUDA graphs have no op, and take {:.0f}% of the kernel time; --shapes-from needs their capture",
-        trace.file, 100 * (without_ops / trace.kernel_time));
+    emit_warning(warn,
+                 "{}: {:.0f}% of the kernel time is in CUDA graph replays, which record no ops; pass their capture "
+                 "with --shapes-from",
+                 trace.file, 100 * (without_ops / trace.kernel_time));
   }
 }
 

@@ -104,8 +104,11 @@ std::string note_on_ranges(const RunVerdict& verdict) {
 std::vector<std::string> timeline_notes(const RunVerdict& verdict, const RunSteps& steps) {
   std::vector<std::string> notes;
   if (steps.median != nullptr) {
+    const TimeSplit& step = steps.median->step->split;
+    const bool has_gap = verdict.lone_gap > Seconds() && step.parts[Spent::other_idle] >= verdict.lone_gap;
     notes.push_back(fmt::format(
-        "A step takes {}{}{}.", time_text(steps.median->step->split.total()),
+        "A step takes {}{}{}{}.", time_text(step.total()),
+        has_gap ? fmt::format(" ({} without the one-off gap)", time_text(step.total() - verdict.lone_gap)) : "",
         steps.median->mfu ? fmt::format(", at {} MFU", humanise(*steps.median->mfu, Unit::share)) : "",
         steps.spread ? fmt::format("; that is the median of {}, and the longest takes {} as long as the shortest",
                                    steps.steps.size(), humanise(*steps.spread, Unit::ratio))
@@ -182,7 +185,7 @@ std::vector<Section> timeline_sections(const Trace& trace, const RunVerdict& ver
     cells.push_back({.value = in_us(time), .remark = fmt::format("{:.0f}%", 100 * (time / verdict.span()))});
   }
   if (const Seconds once = verdict.start_wait + verdict.lone_gap; once > Seconds()) {
-    span.columns.push_back({"", "left out", Unit::us, Shown::always});
+    span.columns.push_back({"", "one-off, excluded", Unit::us, Shown::always});
     cells.push_back({in_us(once)});
   }
   span.rows.push_back(cells);

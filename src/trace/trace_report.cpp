@@ -84,7 +84,7 @@ std::string headline_of(const Trace& trace, std::size_t ranks, const TracedDevic
                   time_text(trace.kernel_time), ranks > 1 ? fmt::format(", summed over {} ranks", ranks) : "",
                   fmt::join(ids, " and "));
   if (!diagnosis.roof_share) return text;
-  return text + fmt::format(" The modelled ones, {} of that time, reach {} of their roof.",
+  return text + fmt::format(" Those with a known formula make up {} of that time, and reach {} of their roof.",
                             humanise(diagnosis.judged_time / trace.kernel_time, Unit::share),
                             humanise(*diagnosis.roof_share, Unit::share));
 }
@@ -94,7 +94,9 @@ void point_out_mismatches(const std::vector<Trace>& ranks, const std::vector<Tra
   const auto repeated =
       std::ranges::find_if(ranks, [&](const Trace& t) { return t.rank && !seen.insert(*t.rank).second; });
   if (repeated != ranks.end())
-    emit_warning(warn, "several files are of rank {}, perhaps of different steps; each counts as a rank",
+    emit_warning(warn,
+                 "several files are of rank {}, perhaps of different steps; each counts as a rank, and a CUDA graph's "
+                 "capture belongs after --shapes-from",
                  *repeated->rank);
   if (baseline.empty()) return;
   if (baseline.size() != ranks.size())
@@ -173,8 +175,8 @@ Result<TraceReport> report_traces(const std::vector<Trace>& ranks, const ReportO
       classes.length = Length::verbose;
     }
     add({classes, ranks_section(ranks)});
-    add(baseline.empty() ? std::vector{at_length(Length::brief, worst_ops(diagnosis, verdict, devices, 6)),
-                                       at_length(Length::verbose, worst_ops(diagnosis, verdict, devices, 60))}
+    add(baseline.empty() ? std::vector{worst_ops(diagnosis, verdict, devices, Length::brief),
+                                       worst_ops(diagnosis, verdict, devices, Length::verbose)}
                          : changes_from(summed(baseline), trace));
     sections.push_back(at_length(verdict.split.parts[Spent::copies] > 0.1 * trace.span ? Length::any : Length::verbose,
                                  traced_copies(trace, devices)));

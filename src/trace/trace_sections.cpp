@@ -28,7 +28,13 @@ void add_finding_columns(SectionSpec<Finding>& spec) {
   spec.add({"kernel_name"}, [](const Finding& f) { return text_or_null(f.traced->kernel); });
 }
 
-SectionSpec<Finding> columns_for_people(bool names_devices) {
+std::string_view why_unjudged(Basis basis) {
+  if (basis == Basis::estimated) return "(FLOPs unknown)";
+  if (basis == Basis::communication) return "(communication)";
+  return basis == Basis::no_shapes ? "(no shapes)" : "(no op recorded)";
+}
+
+SectionSpec<Finding> columns_for_people(bool names_devices, Length length) {
   SectionSpec<Finding> spec;
   spec.add({"", "op", Unit::plain, Shown::always}, [=](const Finding& f) {
     return names_devices && f.device != nullptr
@@ -37,18 +43,19 @@ SectionSpec<Finding> columns_for_people(bool names_devices) {
   });
   spec.add({"", "calls", Unit::plain, Shown::always}, [](const Finding& f) { return f.traced->count; });
   spec.add({"", "time", Unit::us, Shown::always}, [](const Finding& f) { return in_us(f.traced->time); });
+  spec.add({"", "per call", Unit::us, Shown::always}, [=](const Finding& f) {
+    return length == Length::verbose ? Value(in_us(f.traced->time) / f.traced->count) : Value();
+  });
   spec.add({"", "of roof", Unit::share, Shown::always}, [](const Finding& f) {
     const bool is_known_share = f.recoverable && f.placement->achieved;
     return Cell{is_known_share ? Value(f.placement->achieved->roof_share) : Value(),
                 is_known_share && (f.traced->inferred || f.traced->basis == Basis::estimated)};
   });
-  spec.add({"", "to win", Unit::us, Shown::always},
+  spec.add({"", "excess", Unit::us, Shown::always},
            [](const Finding& f) { return f.recoverable ? Value(in_us(*f.recoverable)) : Value(); });
   spec.add({"", "cause", Unit::plain, Shown::always}, [](const Finding& f) {
-    std::string basis(to_string(f.traced->basis));
-    std::ranges::replace(basis, '_', ' ');
     const bool is_judged = f.recoverable || f.traced->basis == Basis::modelled || f.cause != Cause::none;
-    return is_judged ? std::string(f.cause_text()) : "(" + basis + ")";
+    return is_judged ? std::string(f.cause_text()) : std::string(why_unjudged(f.traced->basis));
   });
   return spec;
 }
@@ -88,16 +95,19 @@ Section traced_ops(const Diagnosis& diagnosis) {
   return spec.filled(diagnosis.findings);
 }
 
-Section worst_ops(const Diagnosis& diagnosis, const RunVerdict& verdict, const TracedDevices& devices,
-                  std::ptrdiff_t rows) {
+Section worst_ops(const Diagnosis& diagnosis, const RunVerdict& verdict, const TracedDevices& devices, Length length) {
+  constexpr double least_share_to_lead = 0.003;  // of the time, for an op to be shown in place of a longer one
+  const std::ptrdiff_t rows = length == Length::verbose ? 60 : 6;
   const std::vector<Loss> losses = verdict.losses();
-  const SectionSpec<Finding> spec = columns_for_people(devices.has_several_kinds());
+  const SectionSpec<Finding> spec = columns_for_people(devices.has_several_kinds(), length);
 
-  // Those with the most to win, and then the longest of the others.
+  // Those with the most excess time, and then the longest of the others.
   std::vector<std::reference_wrapper<const Finding>> shown(diagnosis.findings.begin(), diagnosis.findings.end());
-  const auto winners =
-      std::min<std::ptrdiff_t>(std::ranges::count_if(shown, [](const Finding& f) { return f.recoverable > Seconds(); }),
-                               is_hidden_by_graphs(verdict, diagnosis) ? 0 : rows * 2 / 3);
+  const auto leads = [&](const Finding& f) {
+    return std::max(f.recoverable.value_or(Seconds()), f.lost_to_alignment) > least_share_to_lead * verdict.span();
+  };
+  const auto winners = std::min<std::ptrdiff_t>(std::ranges::count_if(shown, leads),
+                                                is_hidden_by_graphs(verdict, diagnosis) ? 0 : rows * 2 / 3);
   std::stable_sort(shown.begin() + winners, shown.end(),
                    [](const Finding& a, const Finding& b) { return a.traced->time > b.traced->time; });
   shown.erase(shown.begin() + std::min<std::ptrdiff_t>(std::ssize(shown), rows), shown.end());
@@ -108,6 +118,7 @@ Section worst_ops(const Diagnosis& diagnosis, const RunVerdict& verdict, const T
       section.rows.push_back({{loss->name},
                               {},
                               {in_us(loss->time)},
+                              {},
                               {},
                               {loss->can_be_won ? Value(in_us(loss->time)) : Value()},
                               {loss->cause}});
@@ -121,16 +132,18 @@ Section worst_ops(const Diagnosis& diagnosis, const RunVerdict& verdict, const T
   const auto too_fast =
       std::ranges::count_if(diagnosis.findings, [](const Finding& f) { return f.cause == Cause::beats_roof; });
   if (diagnosis.findings.size() > shown.size()) {
-    const std::string first = fmt::format("the {} with the most to win, then ", winners);
+    const std::string first = fmt::format("the {} with the most to gain, then ", winners);
     section.notes.push_back(
         fmt::format("Of {1} ops, these are {0}the longest.", winners > 0 ? first : "", diagnosis.findings.size()));
   }
+  if (diagnosis.roof_share)
+    section.notes.emplace_back("Excess is the time beyond the prediction for the op as it ran.");
   if (too_fast > 0)
     section.notes.push_back(
-        fmt::format("Ops that seem to beat their roof: {}. They do less than their shapes say, as Winograd "
-                    "convolutions do, or the device is wrong.",
+        fmt::format("Ops that are faster than their roofline floor: {}. Either they do less work than their shapes "
+                    "imply, as Winograd convolutions do, or the device is wrong.",
                     too_fast));
-  return section;
+  return at_length(length, std::move(section));
 }
 
 Section kernel_classes(const Trace& trace) {

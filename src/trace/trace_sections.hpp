@@ -9,8 +9,7 @@ namespace detail {
 /// For programs: every op, under the keys that `roofline ops` uses and some more.
 Section traced_ops(const Diagnosis& diagnosis);
 /// For people. The verdict's losses take their places among the ops.
-Section worst_ops(const Diagnosis& diagnosis, const RunVerdict& verdict, const TracedDevices& devices,
-                  std::ptrdiff_t rows);
+Section worst_ops(const Diagnosis& diagnosis, const RunVerdict& verdict, const TracedDevices& devices, Length length);
 Section kernel_classes(const Trace& trace);
 Section traced_copies(const Trace& trace, const TracedDevices& devices);
 

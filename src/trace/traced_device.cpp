@@ -23,7 +23,7 @@ bool has_properties(const Device& product, const TracedDevice& said) {
 std::string ids_of(const Products& products, std::size_t first) {
   std::vector<std::string_view> ids;
   for (std::size_t i = first; i < products.size(); ++i) ids.push_back(products[i]->id);
-  return fmt::format("{}", fmt::join(ids, " or "));
+  return fmt::format("{}", fmt::join(ids, ", "));
 }
 
 /// A trace can be of a partition of a product.
@@ -69,14 +69,16 @@ std::optional<Device> device_for(const TracedDevice& said, const ReportOptions& 
   }
   if (products.empty()) {
     emit_warning(
-        options.warn, "{}, so the ops are not placed; pass -d",
+        options.warn, "{}, so there is no roofline analysis; pass -d",
         said.name.empty() ? "the trace does not name its device" : in_quotes(said.name) + " is not in the catalog");
     return {};
   }
   if (!is_named) {
-    emit_warning(options.warn, "{} is taken as {} by its properties (SMs and memory){}{}; -d overrides this",
-                 in_quotes(said.name), products[0]->id.view(), products.size() > 1 ? ", and could also be " : "",
-                 ids_of(products, 1));
+    emit_warning(options.warn, "{}; its SM count and memory match {}, which is used{}; -d overrides this",
+                 said.name.empty() ? "the trace does not name its GPU"
+                                   : fmt::format("the name {} does not identify the GPU", in_quotes(said.name)),
+                 products[0]->id.view(),
+                 products.size() > 1 ? fmt::format(" (they also match {})", ids_of(products, 1)) : "");
   }
   return as_traced(*products[0], said, options.warn);
 }

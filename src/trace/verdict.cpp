@@ -152,7 +152,7 @@ std::vector<Loss> RunVerdict::losses() const {
        true},
       {"waiting for the data loader", loader_wait, "", true},
       {"waiting for the host", other_host_wait(), host_cause, true},
-      {"other idle time", recurring(Spent::other_idle), has_launches ? "the next work was queued" : "", false}};
+      {"other idle time", recurring(Spent::other_idle), has_launches ? "gaps between queued kernels" : "", false}};
   std::erase_if(all, [&](const Loss& loss) { return loss.time <= least_loss_share * span(); });
   std::ranges::stable_sort(all, std::greater(), [](const Loss& loss) { return std::pair(loss.can_be_won, loss.time); });
   return all;
@@ -164,7 +164,7 @@ std::vector<Hint> RunVerdict::hints(const Trace& trace) const {
     if (saved <= least_loss_share * span()) return;
     found.push_back({.kind = kind,
                      .change = std::move(change),
-                     .reason = fmt::format("{}; this is the most that it can save", reason),
+                     .reason = fmt::format("{}; the saving is an upper bound", reason),
                      .time_before = span(),
                      .time_after = span() - saved,
                      .calibrated = false});
@@ -176,14 +176,14 @@ std::vector<Hint> RunVerdict::hints(const Trace& trace) const {
   const Seconds waiting = collectives ? std::min(collectives->all_waiting_in_steps(), exposed) : Seconds();
   offer(HintKind::overlap, waiting, "even out the ranks' work", "collectives wait for the last rank to join");
   offer(HintKind::overlap, std::min(exposed - waiting, split.parts[Spent::compute]),
-        "overlap communication with compute, or send less", "collectives run with nothing beside them");
+        "overlap communication with compute", "no compute runs during these collectives");
   const bool is_pageable = time_of_copies(trace, {"Pageable"}) > 0.1 * time_of_copies(trace, {"HtoD", "DtoH"});
   offer(HintKind::overlap, hideable_copies(trace),
         fmt::format("copy to and from the host on a second stream{}", is_pageable ? ", with pinned memory" : ""),
-        "copies run with nothing beside them");
+        "no compute runs during these copies");
   for (const auto& [name, calls] : blocking) {
     offer(HintKind::unblock_host, calls.idle_after - calls.loading_after, "avoid " + name,
-          "the host waits there until the GPU is drained, which then waits for it");
+          "it synchronises the host, so the GPU then idles until the next launch");
   }
   return found;
 }

@@ -13,7 +13,7 @@ namespace {
 void read_llama4(const Config& c, Transformer& m) {
   read_attention_bias(c, m);
   m.qk_norm = c.flag("use_qk_norm", true);
-  m.design.qk_norm_weights = QkNormWeights::none;
+  m.design.quirks.qk_norm_weights = QkNormWeights::none;
   m.experts = {c.size("num_local_experts"), c.size("num_experts_per_tok"), m.intermediate, m.intermediate};
   m.intermediate = c.size("intermediate_size_mlp");
   const std::vector<std::string> sparse = c.list("moe_layers");
@@ -23,7 +23,7 @@ void read_llama4(const Config& c, Transformer& m) {
                                            : (layer + 1) % step == 0;
   });
   m.window = c.size("attention_chunk_size");
-  m.design.window_is_chunk = true;
+  m.design.quirks.window_is_chunk = true;
   const LayerRule rotates = layers_with_rotary(c, m);
   const LayerRule is_chunked = listed_as(c, m, "layer_types", "chunked_attention", rotates);
   for_each_layer(m, [&](std::int64_t index, Layer& layer) {
@@ -35,7 +35,7 @@ void read_llama4(const Config& c, Transformer& m) {
 void read_gated_delta(const Config& c, Transformer& m) {
   read_attention_bias(c, m);
   traits::partial_rotary(0.25)(c, m);
-  m.qk_norm = m.design.attention_gate = true;
+  m.qk_norm = m.design.quirks.attention_gate = true;
   m.design.recurrence = {.heads = c.size("linear_num_value_heads"),
                          .head_dim = c.size("linear_value_head_dim"),
                          .groups = c.size("linear_num_key_heads"),
@@ -112,7 +112,7 @@ void read_nemotron_h(const Config& c, Transformer& m) {
   if (std::ranges::none_of(design.layers, &Layer::has_experts)) return;
   m.experts = {c.size({"n_routed_experts", "num_local_experts"}), c.size("num_experts_per_tok"),
                c.size("moe_intermediate_size"), c.size("moe_shared_expert_intermediate_size")};
-  design.expert_hidden = c.size("moe_latent_size");
+  design.quirks.expert_hidden = c.size("moe_latent_size");
 }
 
 /// transformers saves the sizes of the layers without a window under each one's number.
@@ -132,8 +132,8 @@ void read_gemma4(const Config& c, Transformer& m) {
   m.causal = c.text("use_bidirectional_attention") != "all";
   read_attention_bias(c, m);
   read_window(c, m, all_but_every(6));
-  m.design.per_layer_width = c.size("hidden_size_per_layer_input");
-  m.design.per_layer_vocab = c.size("vocab_size_per_layer_input");
+  m.design.quirks.per_layer_width = c.size("hidden_size_per_layer_input");
+  m.design.quirks.per_layer_vocab = c.size("vocab_size_per_layer_input");
   const bool has_experts = c.flag("enable_moe_block", false);
   if (has_experts)
     m.experts = {c.size("num_experts"), c.size("top_k_experts"),

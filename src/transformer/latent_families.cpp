@@ -67,10 +67,10 @@ void read_deepseek_v4(const Config& c, Transformer& m) {
   m.kv_heads = 1;
   m.latent = {0, c.size("q_lora_rank"), std::min(c.size("qk_rope_head_dim"), m.head_dim)};
   m.window = c.size("sliding_window");
-  m.design.output_groups = c.size("o_groups");
-  if (m.design.output_groups == 0) c.refuse_key("o_groups", "must be at least 1");
-  m.design.output_rank = c.size("o_lora_rank");
-  m.design.residual_streams = c.size("hc_mult");
+  m.design.quirks.output_groups = c.size("o_groups");
+  if (m.design.quirks.output_groups == 0) c.refuse_key("o_groups", "must be at least 1");
+  m.design.quirks.output_rank = c.size("o_lora_rank");
+  m.design.quirks.residual_streams = c.size("hc_mult");
   m.design.indexer = indexer_of(c);
   read_deepseek_experts(c, m);
   m.experts.shared_width = m.experts.width;

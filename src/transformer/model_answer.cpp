@@ -21,13 +21,13 @@ std::string ranged_time(Seconds time, const Plan& plan) {
 
 std::string serving_speed(const PlanOnDevice& p) {
   const Serving& user = p.plan.serving;
-  std::string text =
-      fmt::format("With {}, the first token takes {}", count_of(p.plan.scenario.concurrency, "open request"),
-                  user.tpot > Seconds() ? time_text(user.ttft) : ranged_time(user.ttft, p.plan));
-  if (user.tpot > Seconds()) text += " and each later one " + ranged_time(user.tpot, p.plan);
+  std::string text = fmt::format("With {}, the time to the first token (TTFT) is {}",
+                                 count_of(p.plan.scenario.concurrency, "concurrent request"),
+                                 user.tpot > Seconds() ? time_text(user.ttft) : ranged_time(user.ttft, p.plan));
+  if (user.tpot > Seconds()) text += " and the time per output token (TPOT) " + ranged_time(user.tpot, p.plan);
   text += fmt::format(", for {} output tokens/s per GPU", rate_text(p.plan.tokens_per_s_per_gpu));
   const double dollars = dollars_per_million_tokens(p);
-  return text + (dollars > 0 ? fmt::format(" at ${} a million.", rate_text(dollars)) : ".");
+  return text + (dollars > 0 ? fmt::format(" at ${} per million.", rate_text(dollars)) : ".");
 }
 
 std::string speed_text(const PlanOnDevice& p) {
@@ -52,28 +52,29 @@ std::string remedy_flags(const PlanOnDevice& p) {
   const Scenario& to = remedy.scenario;
   std::string text =
       fmt::format("{}, at {} tokens/s per GPU", changed_flags(from, to), rate_text(remedy.tokens_per_s_per_gpu));
-  if (remedy.serving.tpot > Seconds()) text += fmt::format(" and {} for each token", time_text(remedy.serving.tpot));
+  if (remedy.serving.tpot > Seconds()) text += fmt::format(" and a TPOT of {}", time_text(remedy.serving.tpot));
   if (remedy.tokens != p.plan.tokens && from.phase != Phase::serve)
-    text += fmt::format("; it changes the step from {:.0f} to {:.0f} tokens", p.plan.tokens, remedy.tokens);
+    text += fmt::format("; that changes the global batch from {:.0f} to {:.0f} tokens", p.plan.tokens, remedy.tokens);
   const auto types = [](const Scenario& s) {
     return std::tuple(s.weight_dtype, s.kv_dtype, s.gradient_dtype, s.optimiser_dtype);
   };
-  return types(from) == types(to) ? text : text + "; check the accuracy of the narrower types";
+  return types(from) == types(to) ? text : text + "; check the accuracy at the lower precision";
 }
 
 std::string remedy_text(const PlanOnDevice& p) {
-  if (!p.advice.remedy) return "No change that was tried mends that.";
-  return fmt::format("The best change that works is {}.", remedy_flags(p));
+  if (!p.advice.remedy) return "None of the changes that were tried fixes this.";
+  return fmt::format("The best change that works{} is {}.",
+                     p.advice.remedy->scenario.gpus == p.plan.scenario.gpus ? " without more GPUs" : "",
+                     remedy_flags(p));
 }
 
 std::string memory_text(const PlanOnDevice& p) {
   const auto size = [](Bytes bytes) { return humanise(bytes.value(), Unit::binary_bytes); };
   const Scenario& s = p.plan.scenario;
-  const char* const each = s.gpus > 1 ? " of each GPU" : "";
-  if (p.plan.usable_memory == p.device->dram.size)
-    return fmt::format("{} of the {}{}", size(p.plan.memory.total()), size(p.device->dram.size), each);
-  return fmt::format("{} of the {} that {} may use{}", size(p.plan.memory.total()), size(p.plan.usable_memory),
-                     s.engine ? to_string(*s.engine) : "it", each);
+  const bool has_all = p.plan.usable_memory == p.device->dram.size;
+  return fmt::format("{}{}, and {} {}", size(p.plan.memory.total()), s.gpus > 1 ? " per GPU" : "",
+                     has_all ? "the GPU has" : fmt::format("{} may use", s.engine ? to_string(*s.engine) : "it"),
+                     size(p.plan.usable_memory));
 }
 
 const char* merit_of(const PlanOnDevice& best) { return best.dollars_per_hour ? "cheapest" : "fastest"; }
@@ -89,26 +90,25 @@ bool needs_a_split(const PlanOnDevice& p) {
 std::string misfit_text(const PlanOnDevice& best, std::size_t devices) {
   const std::string_view id = best.device->id;
   if (needs_a_split(best) && devices == 1) {
-    return fmt::format("It does NOT fit on {} as {} replicas, so split it with {}. As it is, it needs {}.", id,
+    return fmt::format("The model does NOT fit on {} as {} replicas, so split it with {}. As it is, it needs {}.", id,
                        best.plan.scenario.gpus, remedy_flags(best), memory_text(best));
   }
-  return fmt::format("It does NOT fit on {}{}: it needs {}. {}", id,
+  return fmt::format("The model does NOT fit on {}{}: it needs {}. {}", id,
                      devices > 1 ? ", or on any other of the devices" : "", memory_text(best), remedy_text(best));
 }
 
 std::string range_text(const Plan& plan) {
   const Scenario& s = plan.scenario;
-  if (!plan.fits) return "Memory is a prediction too: real runs differ in their workspaces and their allocator.";
+  if (!plan.fits) return "Memory use is an estimate, as workspaces and the allocator vary between runs.";
   if (s.cached_tokens > 0 || s.draft_tokens > 0) {
-    return fmt::format("This is uncalibrated, as no measured run with {} stands behind it.",
+    return fmt::format("This is uncalibrated: it has not been compared with a measured run that uses {}.",
                        s.draft_tokens > 0 ? "speculative decoding" : "a cached prefix");
   }
-  if (s.phase == Phase::train)
-    return "The range should hold 80% of real runs, which differ in their software and their network.";
+  if (s.phase == Phase::train) return "The range in brackets is expected to cover 80% of real runs.";
   if (s.phase == Phase::serve)
-    return "The range should hold 80% of steady loads. Bursts wait longer for their first token.";
+    return "The range in brackets is expected to cover 80% of real runs under steady load; bursts raise the TTFT.";
   return doubt_text(1 - plan.calibrated_share) +
-         (s.engine ? "" : " The step is its kernels alone; --engine adds what a server does.");
+         (s.engine ? "" : " This is kernel time alone; --engine adds an inference engine's overhead.");
 }
 
 }  // namespace
@@ -132,15 +132,17 @@ std::string answer_on(const PlanOnDevice& best, std::size_t devices) {
   const std::string_view id = best.device->id;
   if (!best.plan.fits) return misfit_text(best, devices);
   if (best.plan.load_error) {
-    return fmt::format("It fits on {}, but an engine may REFUSE to load it: {}. {}", id,
+    return fmt::format("The model fits on {}, but an engine may REFUSE to load it: {}. {}", id,
                        best.plan.load_error->message.view(), remedy_text(best));
   }
   if (!best.plan.serving.meets_limits)
-    return fmt::format("It fits on {}, but is OVER the latency limit. {} {}", id, speed_text(best), remedy_text(best));
+    return fmt::format("The model fits on {}, but is OVER the latency limit. {} {}", id, speed_text(best),
+                       remedy_text(best));
   return fmt::format(
-      "It fits on {}{}, in {}.{} {}", id,
+      "The model fits on {}{}: it needs {}.{} {}", id,
       devices > 1 ? fmt::format(", the {} of the devices that work", merit_of(best)) : "", memory_text(best),
-      best.plan.is_tight ? " That is tight, as our error is larger than the room that is left." : "", speed_text(best));
+      best.plan.is_tight ? " That is tight: the headroom is smaller than the error of the estimate." : "",
+      speed_text(best));
 }
 
 std::string winner_text(const std::vector<PlanOnDevice>& ranked, const Scenario& asked) {
@@ -153,7 +155,9 @@ std::string winner_text(const std::vector<PlanOnDevice>& ranked, const Scenario&
       fmt::format("The {} layout is on {}, with {}. {}", wins_by_simplicity ? "best" : merit_of(best),
                   best.device->id.view(), flags.empty() ? "the flags as they were given" : flags, speed_text(best));
   if (wins_by_simplicity)
-    text += fmt::format(" It is the simplest of those within {:.0f}% of the fastest.", 100 * (indistinct_ratio - 1));
+    text +=
+        fmt::format(" Layouts within {:.0f}% of the fastest count as equally fast, and this is the simplest of them.",
+                    100 * (indistinct_ratio - 1));
   if (s.phase != Phase::serve || !lacks_limits(asked)) return text;
   const double usable_rate = 1 / usable_tpot.value();
   if (s.max_tpot == Seconds())
@@ -165,7 +169,10 @@ std::string winner_text(const std::vector<PlanOnDevice>& ranked, const Scenario&
 
 std::string doubt_on(const PlanOnDevice& p) {
   const std::string software = assumed_software(*p.device, p.plan);
-  return range_text(p.plan) + (software.empty() ? "" : " It assumes " + software);
+  const bool holds_prefixes = p.plan.scenario.cached_tokens > 0;
+  return range_text(p.plan) +
+         (holds_prefixes ? " Each request is assumed to have its own prefix in the KV cache, as in a chat." : "") +
+         (software.empty() ? "" : " The figures assume " + software + ".");
 }
 
 std::string limits_on(const PlanOnDevice& p) {
@@ -183,7 +190,7 @@ std::string limits_on(const PlanOnDevice& p) {
                   "only a much shorter --seq can change that.";
   }
   if (phase == Phase::serve) {
-    text += fmt::format(" Steps with prompts are {}-bound, and the others {}-bound.",
+    text += fmt::format(" Prefill steps are {}-bound, and decode steps {}-bound.",
                         what_bounds(p.plan.serving.prefill_bound), what_bounds(p.plan.serving.decode_bound));
   }
   return advice.remedy ? text + " " + remedy_text(p) : text;

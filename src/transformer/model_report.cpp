@@ -28,11 +28,13 @@ std::string stack_text(const Scenario& s) {
   if (s.engine) text += fmt::format(" with {}", to_string(*s.engine));
   text += fmt::format(" in {}", to_string(s.dtype));
   if (s.weight_dtype.value_or(s.dtype) != s.dtype) text += fmt::format(", {} weights", to_string(*s.weight_dtype));
-  return s.kv_dtype ? text + fmt::format(", {} cache", to_string(*s.kv_dtype)) : text;
+  return s.kv_dtype ? text + fmt::format(", {} KV cache", to_string(*s.kv_dtype)) : text;
 }
 
 std::string work_text(const Scenario& s) {
-  std::string text = s.phase == Phase::serve ? requests_text(s) : fmt::format("{} x {} tokens", s.batch, s.seq);
+  std::string text = s.phase == Phase::serve ? requests_text(s)
+                                             : fmt::format("{} x {} {}", s.batch, s.seq,
+                                                           s.phase == Phase::decode ? "tokens of context" : "tokens");
   if (s.cached_tokens > 0) text += fmt::format(", {} cached", s.cached_tokens);
   if (s.draft_tokens > 0)
     text +=
@@ -133,16 +135,16 @@ Section summary_for_programs(const Transformer& model, const Plans& plans, const
 
 std::vector<Section> summaries_for_people(const Transformer& model, const Plans& plans) {
   PlanSpec speed({.title = headline(model, plans)});
-  PlanSpec breakdown;
-  PlanSpec memory;
+  const Plan& first = plans.front().plan;
+  const bool is_served = first.scenario.phase == Phase::serve;
+  PlanSpec breakdown({.title = is_served ? "Time of a whole request" : "Time of a step"});
+  PlanSpec memory({.title = "Memory per GPU"});
   for (PlanSpec* spec : {&speed, &breakdown, &memory})
     add_device_column(*spec, plans.size() > 1 || spec == &speed ? Shown::always : Shown::never);
-  const Plan& first = plans.front().plan;
   add_serving_columns(speed, Shown::always);
-  const bool is_served = first.scenario.phase == Phase::serve;
   const Shown spare = is_served ? Shown::never : Shown::if_room;
-  add_speed_columns(speed, Shown::always, spare, is_served);
-  speed.add({"", "scaling", Unit::share, spare}, [](const PlanOnDevice& p) {
+  add_speed_columns(speed, Shown::always, spare, is_served, plans.size() > 1);
+  speed.add({"", "scaling efficiency", Unit::share, spare}, [](const PlanOnDevice& p) {
     return p.plan.scenario.gpus > 1 ? Value(p.advice.scaling_efficiency) : Value();
   });
   add_breakdown_columns(breakdown, Shown::always);
@@ -206,7 +208,9 @@ Section layouts_section(Section section, std::span<const PlanOnDevice> plans, co
   add_scenario_columns(spec, Shown::always, plans);
   add_memory_columns(spec, Shown::never, Shown::always);
   add_serving_columns(spec, Shown::always);
-  add_speed_columns(spec, Shown::always, Shown::never, !plans.empty() && plans[0].plan.scenario.phase == Phase::serve);
+  const bool is_served = !plans.empty() && plans[0].plan.scenario.phase == Phase::serve;
+  const bool compares = std::ranges::any_of(plans, [&](const PlanOnDevice& p) { return p.device != plans[0].device; });
+  add_speed_columns(spec, Shown::always, Shown::never, is_served, compares);
   add_count_columns(spec);
   add_breakdown_columns(spec, Shown::never);
   add_doubt_columns(spec, doubt);
@@ -220,7 +224,7 @@ PredictOptions predict_options(const ModelOptions& options) {
 /// Calls `use` with each device and its scenario.
 template <class Use>
 void for_each_device(const Transformer& model, const ModelOptions& options, Use use) {
-  if (options.common.devices.empty()) refuse("device: none is named; pass one with -d, such as -d h100-sxm");
+  if (options.common.devices.empty()) refuse("no device is given; pass one with -d, such as -d h100-sxm");
   require_distinct_ids(options.common.devices);
   for (const Device& device : options.common.devices) {
     heed_interruption();
@@ -238,9 +242,21 @@ bool ranks_before(const PlanOnDevice& a, const PlanOnDevice& b) {
   return a.dollars_per_hour || b.dollars_per_hour ? a.dollars_per_hour.has_value() : is_faster(a.plan, b.plan);
 }
 
+/// Names a device that may be as fast as the best one, given their ranges.
+std::string rival_of(const PlanOnDevice& best, const Plans& plans) {
+  const auto may_win = [&](const PlanOnDevice& other) {
+    const Plan& a = best.plan;
+    const Plan& b = other.plan;
+    return other.device != best.device && b.fits && b.serving.meets_limits && !is_faster(b, a) &&
+           b.tokens_per_s_per_gpu * (b.time / b.low) > a.tokens_per_s_per_gpu * (a.time / a.high);
+  };
+  const auto rival = std::ranges::find_if(plans, may_win);
+  return rival == plans.end() ? "" : " " + overlap_text(best.device->id, rival->device->id);
+}
+
 std::string search_title(const Transformer& model, const Scenario& s) {
   if (s.phase == Phase::serve) return fmt::format("{}: {}, {}", model.name, stack_text(s), requests_text(s));
-  return fmt::format("{}: {} on {}; sequences in a step: {} of {} tokens", model.name, stack_text(s),
+  return fmt::format("{}: {} on {}; global batch {}, sequence length {}", model.name, stack_text(s),
                      count_of(s.gpus, "GPU"), sequences_to_search(s), s.seq);
 }
 
@@ -291,7 +307,7 @@ Result<Report> report_model(const Transformer& model, const ModelOptions& option
       report.sections.push_back(std::move(section));
     }
     report.chart.verdict.push_back(headline(model, plans) + ".");
-    open_with(report, hedged(answer_on(best, plans.size()), doubt), doubt_on(best));
+    open_with(report, hedged(answer_on(best, plans.size()) + rival_of(best, plans), doubt), doubt_on(best));
     return report;
   });
 }
@@ -322,9 +338,10 @@ Result<Report> report_layouts(const Transformer& model, const ModelOptions& opti
     const bool is_served = options.scenario.phase == Phase::serve;
     Report report{{everything, first_few}, std::move(chart)};
     if (plans.empty()) {
-      const std::string answer =
-          fmt::format("No layout fits with room to spare{}. Without --search, the output says what would.",
-                      is_served ? ", loads and keeps to the limits" : "");
+      const std::string answer = fmt::format(
+          "No layout fits with 3% of the memory to spare{}. Raise --gpus, or leave out --search to be told what would "
+          "work.",
+          is_served ? ", loads and meets the latency limits" : "");
       open_with(report, hedged(answer, doubt));
       return report;
     }

@@ -6,6 +6,7 @@
 #include "base/failure.hpp"
 #include "base/strings.hpp"
 #include "schema/scenario_fields.hpp"
+#include "table/grid.hpp"
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
@@ -17,11 +18,27 @@ std::string with_instead(std::string_view key, char instead) {
   return text;
 }
 
+std::string heading_of(TimeUse use) {
+  if (use == TimeUse::ops) return "kernels";
+  if (use == TimeUse::host) return "host overhead";
+  const std::string name = with_instead(to_string(use), ' ');
+  return name.ends_with("parallel") ? name + " comm." : name;
+}
+
 /// Adds a part of a total. Tables leave it out where it is zero.
 void add_part(PlanSpec& spec, const Column& column, const std::function<double(const Plan&)>& figure) {
   spec.add({.key = column.key, .parents = column.parents}, [=](const PlanOnDevice& p) { return figure(p.plan); });
   spec.add({"", column.heading, column.unit, column.shown},
            [=](const PlanOnDevice& p) { return positive_or_null(figure(p.plan)); });
+}
+
+Value range_of_step(const PlanOnDevice& p) { return span_text(p.plan.low, p.plan.high); }
+
+Value range_of_throughput(const PlanOnDevice& p) {
+  const auto rate_at = [&](Seconds time) {
+    return humanise(p.plan.tokens_per_s_per_gpu * (p.plan.time / time), Unit::real);
+  };
+  return fmt::format("{} to {}", rate_at(p.plan.high), rate_at(p.plan.low));
 }
 
 double gpu_seconds_per_token(const Plan& plan) { return 1 / plan.tokens_per_s_per_gpu; }
@@ -57,18 +74,21 @@ Scenario as_it_ran(const Device& device, const Plan& plan) {
 void warn_of_what_is_left_out(const Transformer& model, const Scenario& s, const Warn& warn) {
   const std::int64_t seq = s.phase == Phase::serve ? s.input_tokens + s.output_tokens : s.seq;
   if (model.context > 0 && seq > model.context)
-    emit_warning(warn, "seq ({}) exceeds the {} positions that the model was made for", seq, model.context);
+    emit_warning(warn, "seq ({}) exceeds the model's context length of {}", seq, model.context);
   const Transformer* draft = model.design.draft_model.get();
   if (draft != nullptr && !s.draft_tokens)
     emit_warning(warn, "without --draft-tokens, the draft model serves only for a hint");
   if (s.draft_tokens > 0 && draft == nullptr && model.design.prediction_modules == 0)
-    emit_warning(warn,
-                 "the model has no prediction layers, so an EAGLE head of one layer is assumed; see --draft-model");
+    emit_warning(
+        warn,
+        "the model has no multi-token prediction layers, so an EAGLE head of one layer is assumed; see --draft-model");
   if (draft != nullptr && draft->vocab != model.vocab)
     emit_warning(warn, "the draft model has another vocabulary, which an engine may refuse");
   if (s.phase != Phase::train) return;
   if (!model.design.quantisation.formats.empty() && s.lora_rank == 0)
-    emit_warning(warn, "training ignores the checkpoint's quantisation, and keeps wide weights; --lora-rank keeps it");
+    emit_warning(
+        warn,
+        "training ignores the checkpoint's quantisation and assumes unquantised weights; pass --lora-rank for QLoRA");
   if (model.design.prediction_modules > 0 && !s.mtp)
     emit_warning(warn, "the multi-token prediction layers are left out; --mtp trains them too");
 }
@@ -104,15 +124,18 @@ void add_count_columns(PlanSpec& spec) {
   spec.add({"model_flops_unmasked"}, [](const PlanOnDevice& p) { return p.plan.model_flops_unmasked.value(); });
 }
 
-void add_speed_columns(PlanSpec& spec, Shown shown, Shown spare, bool is_served) {
+void add_speed_columns(PlanSpec& spec, Shown shown, Shown spare, bool is_served, bool shows_range) {
   spec.add({"predicted_us", is_served ? "request" : "step", Unit::us, is_served ? spare : shown},
            [](const PlanOnDevice& p) { return in_us(p.plan.time); });
+  const Column range{"", "80% range", Unit::plain, Shown::always};
+  if (shows_range && !is_served) spec.add(range, range_of_step);
   spec.add({"low_us"}, [](const PlanOnDevice& p) { return in_us(p.plan.low); });
   spec.add({"high_us"}, [](const PlanOnDevice& p) { return in_us(p.plan.high); });
   spec.add({"calibrated"}, [](const PlanOnDevice& p) { return p.plan.calibrated_share == 1; });
   spec.add({"calibrated_share"}, [](const PlanOnDevice& p) { return p.plan.calibrated_share; });
   spec.add({"tokens_per_s_per_gpu", "tokens/s per GPU", Unit::real, shown},
            [](const PlanOnDevice& p) { return p.plan.tokens_per_s_per_gpu; });
+  if (shows_range && is_served) spec.add(range, range_of_throughput);
   spec.add({"mfu", "MFU", Unit::share, is_served ? spare : shown}, [](const PlanOnDevice& p) { return p.plan.mfu; });
   spec.add({"dollars_per_million_tokens", "$/M tokens", Unit::real, shown},
            [](const PlanOnDevice& p) { return positive_or_null(dollars_per_million_tokens(p)); });
@@ -120,14 +143,13 @@ void add_speed_columns(PlanSpec& spec, Shown shown, Shown spare, bool is_served)
   spec.add({"dollars"}, [](const PlanOnDevice& p) { return positive_or_null(dollars_for_run(p)); });
   spec.add({"bandwidth_share", "bandwidth use", Unit::share, spare},
            [](const PlanOnDevice& p) { return p.plan.bandwidth_share; });
-  spec.add({"joules_per_token", "J/token at most", Unit::real, spare},
+  spec.add({"joules_per_token", "J/token at TDP", Unit::real, spare},
            [](const PlanOnDevice& p) { return positive_or_null(p.device->watts * gpu_seconds_per_token(p.plan)); });
 }
 
 void add_breakdown_columns(PlanSpec& spec, Shown shown) {
   for (const TimeUse use : all<TimeUse>()) {
-    add_part(spec,
-             {fmt::format("{}_us", to_string(use)), with_instead(to_string(use), ' '), Unit::us, shown, {"breakdown"}},
+    add_part(spec, {fmt::format("{}_us", to_string(use)), heading_of(use), Unit::us, shown, {"breakdown"}},
              [use](const Plan& plan) { return in_us(plan.breakdown[use]); });
   }
 }
@@ -144,7 +166,7 @@ void add_memory_columns(PlanSpec& spec, Shown parts_shown, Shown total_shown) {
   }
   spec.add({"total_bytes", "memory", Unit::binary_bytes, total_shown, {"memory"}},
            [](const PlanOnDevice& p) { return p.plan.memory.total().value(); });
-  spec.add({"capacity_bytes", "of", Unit::binary_bytes, parts_shown, {"memory"}},
+  spec.add({"capacity_bytes", "capacity", Unit::binary_bytes, parts_shown, {"memory"}},
            [](const PlanOnDevice& p) { return p.device->dram.size.value(); });
   spec.add({.key = "usable_bytes", .parents = {"memory"}},
            [](const PlanOnDevice& p) { return p.plan.usable_memory.value(); });
@@ -191,7 +213,7 @@ Scenario scenario_on(const Device& device, const Transformer& model, const Model
   const Warn& warn = options.common.warn;
   if (options.default_dtype && !computes_in(device, scenario.dtype)) {
     scenario.dtype = computes_in(device, DType::fp16) ? DType::fp16 : DType::fp32;
-    emit_warning(warn, "{} has no bf16, so the model is placed in {}", printable(device.id), to_string(scenario.dtype));
+    emit_warning(warn, "{} has no bf16, so the model uses {}", printable(device.id), to_string(scenario.dtype));
   }
   if (&device == options.common.devices.data()) warn_of_what_is_left_out(model, scenario, warn);
   const Wiring wiring = with_defaults(device, options.common.wiring);

@@ -21,7 +21,7 @@ using PlanSpec = SectionSpec<PlanOnDevice>;
 void add_device_column(PlanSpec& spec, Shown shown);
 void add_scenario_columns(PlanSpec& spec, Shown layout_shown, std::span<const PlanOnDevice> plans = {});
 void add_count_columns(PlanSpec& spec);
-void add_speed_columns(PlanSpec& spec, Shown shown, Shown spare, bool is_served = false);
+void add_speed_columns(PlanSpec& spec, Shown shown, Shown spare, bool is_served = false, bool shows_range = false);
 void add_breakdown_columns(PlanSpec& spec, Shown shown);
 void add_memory_columns(PlanSpec& spec, Shown parts_shown, Shown total_shown);
 

@@ -115,8 +115,9 @@ void apply_formats(const FormatRules& formats, const ModuleNames& names, Transfo
   quantisation.cache = formats.cache;
   const auto quantises = [](const FormatRule& rule) { return rule.format.has_value(); };
   if (!formats.unknown.empty()) {
-    quantisation.doubt = fmt::format("this form of {} quantisation is not known, so its weights count as wide",
-                                     in_quotes(formats.unknown));
+    quantisation.doubt =
+        fmt::format("this form of {} quantisation is not known, so its weights are counted as unquantised",
+                    in_quotes(formats.unknown));
   } else if (!are_experts_alike) {
     quantisation.doubt = "the experts of a layer differ in format, and all count as the last one";
   } else if (const std::optional<std::string> stray = chooser.stray_pattern(model)) {

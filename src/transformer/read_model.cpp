@@ -47,7 +47,7 @@ std::string python_path(const Input& input) {
 const ModelFamily& family_of(const Input& input, const Config& outer, const Config& inner) {
   std::string type = model_type_of(inner);
   if (type.empty() && &inner != &outer) type = model_type_of(outer) + "_text";
-  if (type.empty()) inner.refuse_key("model_type", "is missing, so this is no Hugging Face config");
+  if (type.empty()) inner.refuse_key("model_type", "is missing, so this is not a Hugging Face config");
   if (const ModelFamily* family = find_family(type)) return *family;
   inner.refuse_key("model_type", fmt::format(R"({} is not an architecture that we can count. Analyse it in Python:
   import roofline.torch
@@ -193,9 +193,10 @@ Transformer read_from_hub_cache(std::string_view id, const Warn& warn) {
   if (revision.empty() && id.find('/') == std::string_view::npos)
     refuse("unknown model {}; give a config.json, its folder, or one of {}", in_quotes(id), preset_names());
   if (revision.empty()) {
-    throw Failure(ErrorCode::file_not_found, fmt::format("{}: cannot be opened: it is no file, and no model in the "
-                                                         "cache at {}; `hf download ID config.json` puts one there",
-                                                         id, hub_cache().string()));
+    throw Failure(ErrorCode::file_not_found,
+                  fmt::format("{}: cannot be opened: it is neither a file nor a model in the Hugging Face cache at {}; "
+                              "`hf download ID config.json` puts one there",
+                              id, hub_cache().string()));
   }
   Transformer model = read_config(folder / "snapshots" / revision / "config.json", warn);
   model.name = id;

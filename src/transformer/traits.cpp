@@ -9,8 +9,8 @@ bool even_layers(std::int64_t layer) { return layer % 2 == 0; }
 
 }  // namespace
 
-FamilyTrait has(bool Design::*member, bool value) {
-  return [=](const Config&, Transformer& m) { m.design.*member = value; };
+FamilyTrait has(bool Quirks::*member, bool value) {
+  return [=](const Config&, Transformer& m) { m.design.quirks.*member = value; };
 }
 
 FamilyTrait has_if(std::string_view key, std::vector<bool Transformer::*> members) {
@@ -19,8 +19,8 @@ FamilyTrait has_if(std::string_view key, std::vector<bool Transformer::*> member
   };
 }
 
-FamilyTrait has_if(std::string_view key, bool Design::*member) {
-  return [=](const Config& c, Transformer& m) { m.design.*member = c.flag(key); };
+FamilyTrait has_if(std::string_view key, bool Quirks::*member) {
+  return [=](const Config& c, Transformer& m) { m.design.quirks.*member = c.flag(key); };
 }
 
 FamilyTrait size_under(std::string_view key, std::int64_t Transformer::*member) {
@@ -39,7 +39,7 @@ FamilyTrait never(std::string_view key, std::string_view reason) {
 
 void qk_norm_over_all_heads(const Config& /*c*/, Transformer& m) {
   m.qk_norm = true;
-  m.design.qk_norm_weights = QkNormWeights::all_heads;
+  m.design.quirks.qk_norm_weights = QkNormWeights::all_heads;
 }
 
 FamilyTrait partial_rotary(double usual_share) {
@@ -48,8 +48,8 @@ FamilyTrait partial_rotary(double usual_share) {
     const double at_top = c.number(key, c.number("rotary_pct", usual_share));
     const double share = c.object("rope_parameters").value_or(c).number(key, at_top);
     const std::int64_t head_dim = m.head_dim > 0 || m.heads <= 0 ? m.head_dim : m.hidden / m.heads;
-    if (share < 1) m.design.rotated_dim = static_cast<std::int64_t>(share * real(head_dim));
-    if (share >= 1 && c.find("rotary_dim") != nullptr) m.design.rotated_dim = c.size("rotary_dim");
+    if (share < 1) m.design.quirks.rotated_dim = static_cast<std::int64_t>(share * real(head_dim));
+    if (share >= 1 && c.find("rotary_dim") != nullptr) m.design.quirks.rotated_dim = c.size("rotary_dim");
   };
 }
 
@@ -91,14 +91,14 @@ void window_without_rotary(const Config& c, Transformer& m) {
 void layer_norms(const Config& /*c*/, Transformer& m) { m.norm = Norm::layer; }
 
 FamilyTrait norm_vectors(int count) {
-  return [=](const Config&, Transformer& m) { m.design.norm_vectors = count; };
+  return [=](const Config&, Transformer& m) { m.design.quirks.norm_vectors = count; };
 }
 
 FamilyTrait ungated_mlp(std::string_view activation_key, std::string_view usual_activation) {
   return [=](const Config& c, Transformer& m) {
     const std::string name = c.find(activation_key) != nullptr ? c.text(activation_key) : std::string(usual_activation);
     m.mlp = name.starts_with("relu") ? Mlp::relu : Mlp::gelu;
-    m.design.writes_out_gelu = name == "gelu_new";
+    m.design.quirks.writes_out_gelu = name == "gelu_new";
     if (m.intermediate == 0) m.intermediate = nearest_integer(4 * real(m.hidden));
   };
 }

@@ -12,11 +12,11 @@ template <class Value>
 FamilyTrait has(Value Transformer::*member, Value value = true) {
   return [=](const Config&, Transformer& m) { m.*member = value; };
 }
-FamilyTrait has(bool Design::*member, bool value = true);
+FamilyTrait has(bool Quirks::*member, bool value = true);
 
 /// The flag under the key says whether it has them.
 FamilyTrait has_if(std::string_view key, std::vector<bool Transformer::*> members);
-FamilyTrait has_if(std::string_view key, bool Design::*member);
+FamilyTrait has_if(std::string_view key, bool Quirks::*member);
 
 FamilyTrait size_under(std::string_view key, std::int64_t Transformer::*member);
 

@@ -21,8 +21,8 @@ void refuse_relative_positions(const Config& c, Transformer& /*m*/) {
 void opt_embeddings(const Config& c, Transformer& m) {
   m.learned_positions = true;
   m.token_types = 2;
-  m.design.embedding_width = c.size("word_embed_proj_dim");
-  m.design.final_norm = c.flag("do_layer_norm_before", true) && !c.flag("_remove_final_layer_norm");
+  m.design.quirks.embedding_width = c.size("word_embed_proj_dim");
+  m.design.quirks.final_norm = c.flag("do_layer_norm_before", true) && !c.flag("_remove_final_layer_norm");
 }
 
 /// The layers of Falcon 40B and 180B have a norm for each of their parallel blocks.
@@ -30,14 +30,14 @@ void falcon_layers(const Config& c, Transformer& m) {
   const bool is_new = c.flag("new_decoder_architecture");
   m.kv_heads = is_new ? c.size("num_kv_heads") : c.flag("multi_query", true) ? 1 : 0;
   const std::int64_t norms = c.size("num_ln_in_parallel_attn");
-  m.design.parallel_blocks = c.flag("parallel_attn", true) && (norms == 1 || (norms == 0 && !is_new));
+  m.design.quirks.parallel_blocks = c.flag("parallel_attn", true) && (norms == 1 || (norms == 0 && !is_new));
 }
 
 // clang-format off
 std::vector<ModelFamily> like_llama() {
   const FamilyTrait mlp_bias = has_if("mlp_bias", {&T::mlp_bias});
   const FamilyTrait qkv_bias = has_if("attention_bias", {&T::qkv_bias});
-  const FamilyTrait joined = has(&Design::joins_projections);
+  const FamilyTrait joined = has(&Quirks::joins_projections);
   const ModuleNames joined_mlp{.mlp = {"mlp", "gate_up_proj", "gate_up_proj"}};
   return {
       {{"llama", "granite"}, usual(32, 4096, 32, 0, 11008, 32000, 2048), {read_attention_bias, mlp_bias}},
@@ -60,10 +60,10 @@ std::vector<ModelFamily> like_llama() {
       {{"seed_oss"}, usual(64, 4096, 80, 8, 27648, 155136, 524288, {biased, {"head_dim", 128}}),
        {qkv_bias, has_if("attention_out_bias", {&T::output_bias}), mlp_bias}},
       {{"cohere"}, usual(40, 8192, 64, 0, 22528, 256000, 8192, {tied}),
-       {read_attention_bias, layer_norms, norm_vectors(1), has(&Design::parallel_blocks),
+       {read_attention_bias, layer_norms, norm_vectors(1), has(&Quirks::parallel_blocks),
         when("use_qk_norm", qk_norm_over_all_heads)}},
       {{"cohere2"}, usual(40, 8192, 64, 0, 22528, 256000, 8192, {tied, {"sliding_window", 4096}, {"sliding_window_pattern", 4}}),
-       {read_attention_bias, layer_norms, norm_vectors(1), has(&Design::parallel_blocks), window_by_pattern,
+       {read_attention_bias, layer_norms, norm_vectors(1), has(&Quirks::parallel_blocks), window_by_pattern,
         rotary_only_with_window}}};
 }
 
@@ -100,7 +100,7 @@ std::vector<ModelFamily> qwens() {
 
 std::vector<ModelFamily> gemmas() {
   const auto gemma = [](std::vector<FamilyTrait> own) {
-    own.insert(own.end(), {has(&T::mlp, Mlp::geglu), has(&Design::weighs_norms_in_fp32), read_attention_bias,
+    own.insert(own.end(), {has(&T::mlp, Mlp::geglu), has(&Quirks::weighs_norms_in_fp32), read_attention_bias,
                            when("use_bidirectional_attention", has(&T::causal, false))});
     return own;
   };
@@ -133,7 +133,7 @@ std::vector<ModelFamily> with_experts() {
       {{"mixtral"}, usual(32, 4096, 32, 8, 14336, 32000, 131072, choosing(2, 8)),
        {window_everywhere, plain_experts}, mixtral_names},
       {{"phimoe"}, usual(32, 4096, 32, 8, 6400, 32064, 131072, choosing(2, 16)),
-       {read_attention_bias, layer_norms, window_everywhere, plain_experts, has_if("lm_head_bias", &Design::head_bias)},
+       {read_attention_bias, layer_norms, window_everywhere, plain_experts, has_if("lm_head_bias", &Quirks::head_bias)},
        mixtral_names},
       {{"granitemoe"}, usual(32, 4096, 32, 0, 11008, 32000, 2048, choosing(2, 8)),
        {read_attention_bias, plain_experts}, granite_names},
@@ -141,7 +141,7 @@ std::vector<ModelFamily> with_experts() {
        {read_attention_bias, plain_experts, shared_expert("shared_intermediate_size")}, granite_names},
       {{"gpt_oss"},
        usual(36, 2880, 64, 8, 2880, 201088, 131072, choosing(4, 128, {biased, {"head_dim", 64}, {"sliding_window", 128}})),
-       {read_attention_bias, has(&Design::attention_sinks), has(&Design::expert_bias), window_in_even_layers, plain_experts}},
+       {read_attention_bias, has(&Quirks::attention_sinks), has(&Quirks::expert_bias), window_in_even_layers, plain_experts}},
       {{"glm4_moe"}, usual(46, 4096, 96, 8, 10944, 151552, 131072, like_glm4_moe({})), glm4_moe},
       {{"glm4v_moe_text"}, usual(46, 4096, 96, 8, 10944, 151424, 65536, like_glm4_moe({biased})), glm4_moe},
       {{"minimax_m2"}, usual(62, 3072, 48, 8, 1536, 200064, 196608, choosing(8, 256, {{"head_dim", 128}})),
@@ -158,7 +158,7 @@ std::vector<ModelFamily> like_gpt2() {
                              never("add_cross_attention", "cross-attention is not modelled")});
     return own;
   };
-  const FamilyTrait joined = has(&Design::joins_projections);
+  const FamilyTrait joined = has(&Quirks::joins_projections);
   const auto megatron_names = [](std::string_view layers, std::string_view attention, std::string_view head) {
     return ModuleNames{.layers = layers,
                        .attention = {attention, "query_key_value", "query_key_value", "query_key_value", "dense"},
@@ -185,7 +185,7 @@ std::vector<ModelFamily> like_gpt2() {
        classic({has_if("use_bias", biases), window_everywhere, ungated_mlp("hidden_act", "gelu")}),
        {.mlp = {"mlp", "", "c_fc", "c_proj"}}},
       {{"phi"}, usual(24, 2048, 32, 0, 8192, 51200, 2048),
-       classic({has(&Design::parallel_blocks), has(&Design::head_bias), has_if("qk_layernorm", {&T::qk_norm}),
+       classic({has(&Quirks::parallel_blocks), has(&Quirks::head_bias), has_if("qk_layernorm", {&T::qk_norm}),
                 partial_rotary(0.5), ungated_mlp("hidden_act", "gelu_new")}),
        {.attention = {.output = "dense"}, .mlp = {"mlp", "", "fc1", "fc2"}}},
       {{"opt"}, usual(12, 768, 12, 0, 3072, 50272, 2048, {tied, {"enable_bias", 1}, {"layer_norm_elementwise_affine", 1}}),
@@ -194,7 +194,7 @@ std::vector<ModelFamily> like_gpt2() {
        {.layers = "model.decoder.layers", .attention = {.output = "out_proj"}, .mlp = {"", "", "fc1", "fc2"}},
        {{"intermediate_size", "ffn_dim"}}},
       {{"bloom"}, usual(2, 64, 8, 0, 0, 250880, 0, {tied}),
-       classic({plain_heads, joined, no_rotary, has(&Design::embedding_norm), ungated_mlp("activation", "gelu_new")}),
+       classic({plain_heads, joined, no_rotary, has(&Quirks::embedding_norm), ungated_mlp("activation", "gelu_new")}),
        megatron_names("transformer.h", "self_attention", "lm_head"),
        {{"num_hidden_layers", "n_layer"}, {"hidden_size", "n_embed"}, {"num_attention_heads", "n_head"}}},
       {{"falcon"}, usual(32, 4544, 71, 0, 0, 65024, 2048, {tied, {"num_kv_heads", 0}}),

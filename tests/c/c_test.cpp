@@ -183,7 +183,7 @@ TEST_F(CStep, APlanCanBeAppliedWithoutItsProse) {
   EXPECT_STREQ(plan->hints[0].kind, "pad");
   ASSERT_EQ(pad.origin_count, 2U);
   EXPECT_EQ(pad.origins[1].id, head);
-  EXPECT_EQ(pad.origins[1].role, ROOFLINE_BACKWARD);
+  EXPECT_EQ(pad.origins[1].role, ROOFLINE_ROLE_BACKWARD);
   EXPECT_EQ(field_of(pad.replacement[1], "n"), 8192);
   EXPECT_EQ(field_of(pad.replacement[1], "backward"), 1);
   EXPECT_EQ(pad.tensors[0].tensor, weight);
@@ -193,8 +193,8 @@ TEST_F(CStep, APlanCanBeAppliedWithoutItsProse) {
   ok(roofline_graph_contents(plan->graph, &contents));
   const std::span nodes(contents.nodes, contents.node_count);
   EXPECT_GE(std::ranges::count(nodes, 2U, &roofline_node::part_count), 4);
-  EXPECT_TRUE(
-      std::ranges::any_of(nodes, [](const roofline_node& node) { return node.origin.role == ROOFLINE_REPEAT; }));
+  EXPECT_TRUE(std::ranges::any_of(
+      nodes, [](const roofline_node& node) { return node.origin.role == ROOFLINE_ROLE_RECOMPUTE; }));
 }
 
 TEST_F(CStep, AListedHintHasItsAction) {

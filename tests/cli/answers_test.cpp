@@ -25,15 +25,16 @@ class Answers : public Shell {
 TEST_F(Answers, SayWhyTheLimiterIsNotTheBound) {
   const auto first_sentence = [&](const std::string& op) {
     const std::string text = opening(run("roofline op " + op + " -d a100-sxm-80gb").out);
-    return text.substr(0, text.find(". "));
+    return text.substr(0, text.find(" The range in"));
   };
   EXPECT_THAT(first_sentence("layernorm rows=16384 cols=4096"),
-              AllOf(HasSubstr("memory-bound"), HasSubstr("x its floor; the limiter is vector, because")));
+              AllOf(HasSubstr("memory-bound"),
+                    HasSubstr("x its roofline floor. The busiest unit, or limiter, is vector, because")));
   EXPECT_THAT(first_sentence("relu rows=4096 cols=2048"), HasSubstr("DRAM sees only a part"));
   EXPECT_THAT(first_sentence("gemm m=1024 n=1024 k=1024"), HasSubstr("from the caches"));
-  EXPECT_THAT(first_sentence("relu rows=4 cols=4"), HasSubstr("its launch"));
+  EXPECT_THAT(first_sentence("relu rows=4 cols=4"), HasSubstr("launch overhead"));
   for (const char* plain : {"gemm m=8192 n=8192 k=8192", "relu rows=65536 cols=4096"})
-    EXPECT_THAT(first_sentence(plain), testing::EndsWith("s)"));
+    EXPECT_THAT(first_sentence(plain), testing::EndsWith("s)."));
 }
 
 TEST_F(Answers, ComeFirstWithTheirEvidenceOnOneScreen) {
@@ -41,12 +42,12 @@ TEST_F(Answers, ComeFirstWithTheirEvidenceOnOneScreen) {
   for (const auto& [arguments, answer] :
        Record{{"op gemm m=8 n=4096 k=4096 -d h100-sxm", "This gemm is memory-bound on h100-sxm"},
               {"ops examples/llama_layer.csv -d l4 -d b200 -d t4", "on b200, the fastest of the 3 devices"},
-              {"model llama-3-70b -d h100-sxm", "It does NOT fit on h100-sxm"},
-              {"model gpt2 -d l4 -d b200 -d a10", "It fits on b200"},
+              {"model llama-3-70b -d h100-sxm", "The model does NOT fit on h100-sxm"},
+              {"model gpt2 -d l4 -d b200 -d a10", "The model fits on b200"},
               {"model llama-3-8b -d h100-sxm --gpus 8 --search", "The fastest layout is on h100-sxm"},
-              {serve + "-d l40s", "the first token takes"},
+              {serve + "-d l40s", "the time to the first token (TTFT) is"},
               {serve + "-d l40s --max-tpot-ms 1", "OVER the latency limit"},
-              {"trace examples/trace.json", "the run"},
+              {"trace examples/trace.json", "the bottleneck"},
               {"counters examples/counters.csv -d h100-sxm", "-bound"},
               {"devices h100-sxm", "989"}}) {
     SCOPED_TRACE(arguments);
@@ -91,7 +92,7 @@ TEST_F(Answers, MoreWorkAtOnceIsAGainInThroughputAndNoSavedTime) {
   const auto row = std::ranges::find_if(
       lines, [](const std::string& line) { return line.find("raise the batch") != std::string::npos; });
   ASSERT_NE(row, lines.end()) << out;
-  EXPECT_THAT(*row, AllOf(HasSubstr("times the throughput at"), HasSubstr("times the latency"), Not(HasSubstr(" ms"))));
+  EXPECT_THAT(*row, AllOf(HasSubstr("x the throughput at"), HasSubstr("x the latency"), Not(HasSubstr(" ms"))));
 }
 
 TEST_F(Answers, TheWinnersFlagsGiveItsSpeedAgain) {
@@ -129,6 +130,53 @@ TEST_F(Answers, AModelIsFoundInTheHuggingFaceCache) {
   const Run absent = run(with_cache + "acme/large");
   EXPECT_EQ(absent.exit_code, 2);
   EXPECT_THAT(absent.err, AllOf(HasSubstr("acme/large"), HasSubstr("home/hub")));
+}
+
+TEST_F(Answers, TakeEitherSpelling) {
+  const auto expect_alike = [&](const std::string& ise) {
+    EXPECT_EQ(json_of(std::regex_replace(ise, std::regex("(quant|optim)is"), "$1iz")), json_of(ise));
+  };
+  expect_alike("model gpt2 -d l4 --optimiser-dtype bf16");
+  expect_alike("model gpt2 -d l4 --optimiser-dtype=bf16");
+  expect_alike("op quantise rows=64 cols=64 -d l4");
+  expect_alike("op gemm m=64 n=64 k=64 dtype=fp8 group_size=32 quantise=1 -d l4");
+  EXPECT_EQ(json_of("model gpt2 -d l4 --optimizer-dtype bf16")["optimiser_dtype"], "bf16");
+  std::ofstream(folder / "quantized.csv") << "op,name,m,n,k,dtype,Quantize,vectorize\ngemm,quantize,8,8,8,fp8,1,yes\n";
+  const nlohmann::json row = json_of("ops quantized.csv -d l4")["ops"][0];
+  EXPECT_EQ(row["name"], "quantize");  // users' own text stays
+  EXPECT_EQ(row["vectorize"], "yes");
+  EXPECT_EQ(row["quantise"], "1");
+}
+
+TEST_F(Answers, GiveEachDevicesRangeInAComparison) {
+  const std::regex range(R"([\d.]+( [mun]?s)? to [\d.]+)");
+  for (const std::string command : {"op gemm m=4096 n=4096 k=4096", "ops examples/llama_layer.csv", "model gpt2",
+                                    "model gpt2 --phase serve --input-tokens 64 --output-tokens 8"}) {
+    const std::string text = run("roofline " + command + " -d h100-sxm -d h200-sxm -d l4").out;
+    const std::size_t heading = text.find("80% range");
+    const std::string table = text.substr(heading, text.find("\n\n", heading) - heading);
+    EXPECT_EQ(std::distance(std::sregex_iterator(table.begin(), table.end(), range), {}), 3) << text;
+    EXPECT_THAT(std::regex_replace(text, std::regex("\n"), " "), HasSubstr("overlap, so either may be the faster"));
+  }
+}
+
+TEST_F(Answers, FuseForTrainingEvenIfTheBackwardRowsComeLate) {
+  const auto fused_bytes = [&](const char* last_row) {
+    std::ofstream list(folder / "long.csv");
+    list << "op,rows,cols,backward\nsoftmax,8192,8192,0\ndropout,8192,8192,0\n";
+    for (int row = 0; row < 2500; ++row) list << "reduce,8,8,0\n";
+    list << last_row << std::flush;
+    return json_of("ops long.csv -d h100-sxm")["hints"][0]["after_bytes"].get<double>();
+  };
+  EXPECT_EQ(fused_bytes("reduce,8,8,1\n") - fused_bytes(""), 2 * 8192 * 8192);  // the softmax's output is kept
+}
+
+TEST_F(Answers, GiveAnEpiloguesSavingARangeEvenIfTheOpsWereMeasured) {
+  std::ofstream(folder / "timed.csv")
+      << "op,m,n,k,rows,cols,measured_us\ngemm,8192,4096,512,,,70\nrelu,,,,8192,4096,50\n";
+  const nlohmann::json hint = json_of("ops timed.csv -d h100-sxm")["hints"][0];
+  EXPECT_EQ(hint["kind"], "fuse_epilogue");
+  EXPECT_LT(hint["saved_low_us"], 0.81 * hint["saved_us"].get<double>());
 }
 
 }  // namespace roofline::test

@@ -11,7 +11,7 @@ TEST_F(Cli, PlacesOneOpOnSeveralDevices) {
   EXPECT_EQ(ops[0]["device"], "h100-sxm");
   EXPECT_EQ(ops[0]["bound"], "memory");
   EXPECT_EQ(ops[1]["device"], "h100-capped");
-  EXPECT_THAT(result.err, HasSubstr("'h100' is taken as h100-sxm"));
+  EXPECT_THAT(result.err, HasSubstr("'h100' is ambiguous; using h100-sxm"));
 }
 
 TEST_F(Cli, EveryCommandHasEveryFormat) {

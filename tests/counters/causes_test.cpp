@@ -16,7 +16,7 @@ TEST(Causes, EachHasItsEvidenceAndARemedy) {
        "low occupancy",
        "shared memory"},
       {{{"Theoretical Occupancy", 100}, {"Achieved Occupancy", 30}}, "low occupancy", "30%"},
-      {{{"Grid Size", 27}}, "too few blocks", "27 for 108 SMs"},
+      {{{"Grid Size", 27}}, "too few blocks", "27 blocks for 108 SMs"},
       {{{"Waves Per SM", 1.2}}, "ragged last wave", "1.20 waves"},
       {{{"memory_l2_theoretical_sectors_global", 800}, {"memory_l2_theoretical_sectors_global_ideal", 100}},
        "uncoalesced access",
@@ -43,7 +43,7 @@ TEST(Causes, EachHasItsEvidenceAndARemedy) {
         {"sm__inst_executed_pipe_tensor.sum", 0}},
        "other instructions",
        "arithmetic only 10%"},
-      {{{"SM Frequency", 7e8}}, "lowered clock", "700 MHz, of 1410"},
+      {{{"SM Frequency", 7e8}}, "lowered clock", "700 MHz, against a boost clock of 1410"},
       {{{"Compute (SM) Throughput", 9}, {"DRAM Throughput", 12}}, "latency", "12%"}};
   for (const auto& [metrics, cause, evidence] : cases) {
     const nlohmann::json kernel = diagnosed(metrics);
@@ -97,7 +97,8 @@ TEST(KernelState, AProfilersClockIsNeverTheMainCause) {
                   {"dram__bytes.sum", 4e6},
                   {"sm__sass_thread_inst_executed_op_ffma_pred_on.sum", 692e6}};
   EXPECT_THAT(told_of(metrics, devices::t4),
-              AllOf(testing::StartsWith("The kernel is compute-bound, at 17.0% of its vector roof. At the 585 MHz"),
+              AllOf(testing::StartsWith(
+                        "The kernel is compute-bound, at 17.0% of its vector roof. At the profiled clock of 585 MHz"),
                     Not(HasSubstr("main cause"))));
   metrics["Avg. Active Threads Per Warp"] = 20;
   EXPECT_THAT(told_of(metrics, devices::t4), HasSubstr("The main cause is divergence"));
@@ -115,7 +116,7 @@ TEST(KernelState, ARoofIsScaledFromItsOwnClockAndCannotBePassed) {
 
 TEST(KernelState, TheBusiestUnitIsNamedAndExplained) {
   Metrics naive_sgemm{{"Duration", 4e-3}, {"Compute (SM) Throughput", 97.3}, {"Memory [%]", 97.3}};
-  const auto blames_loads = AllOf(HasSubstr("L1 and its load/store units at 97.3%"), HasSubstr("no sign of speed"),
+  const auto blames_loads = AllOf(HasSubstr("L1 and its load/store units at 97.3%"), HasSubstr("does not make it fast"),
                                   HasSubstr("The main cause is little reuse"));
   EXPECT_THAT(told_of(naive_sgemm, {}), blames_loads);
   naive_sgemm.insert({{"L1/TEX Cache Throughput", 97.6}, {"DRAM Throughput", 1}});
@@ -210,7 +211,7 @@ TEST_F(CountersCommand, ReadsOneMetricOnEachLineInAnyCase) {
                                      "Grid Size,\"2,  3,  1\",\"900,  1,  1\"\nGPU__Time_Duration.sum [us],100,200\n"
                                      "DRAM__BYTES.SUM [Mbyte],5,\"40.5 {3}\"\n";
   const auto kernels = nlohmann::json::parse(run("roofline counters a.csv --format json").out)["kernels"];
-  EXPECT_EQ(kernels[0]["causes"][0]["evidence"], "its grid has 6 for 58 SMs");
+  EXPECT_EQ(kernels[0]["causes"][0]["evidence"], "its grid has 6 blocks for 58 SMs");
   EXPECT_EQ(kernels[1]["name"], "second");
   EXPECT_NEAR(kernels[1]["achieved_gb_per_s"], 202.5, 1e-9);
   EXPECT_EQ(nlohmann::json::parse(run("sed 's/$/,/' a.csv | roofline counters - --format json").out)["kernels"],

@@ -31,7 +31,7 @@ inline constexpr double square_flops = 2.0 * 4096 * 4096 * 4096;
 
 TEST(Compare, WritesMayStayInL2ButNoMoreThanItHolds) {
   EXPECT_EQ(judged(gigabyte_relu, {kernel_with(0, 0, 0.95e9, 350)}),
-            "agrees: the work matches, with 0.95x the bytes; the kernel is near its memory roof, at 81.0%");
+            "agrees: the work matches, with 0.95x the minimum bytes; the kernel is near its memory roof, at 81.0%");
   EXPECT_THAT(judged(gigabyte_relu, {kernel_with(0, 0, 0.9e9)}), HasSubstr("disagrees: DRAM moved 900 MB of the 1 GB"));
   EXPECT_THAT(judged(gigabyte_relu, {kernel_with(0, 0, 1.5e9)}), HasSubstr("disagrees: DRAM moved 1.5 GB"));
 }

@@ -155,7 +155,7 @@ TEST(Catalog, AnOpenVariantIsPointedOut) {
   EXPECT_EQ(load_device("NVIDIA H100 80GB HBM3", warnings.sink())->id.view(), "h100-sxm");
   EXPECT_THAT(warnings.all, IsEmpty());
   EXPECT_EQ(load_device("NVIDIA H100", warnings.sink())->id.view(), "h100-sxm");
-  EXPECT_THAT(warnings.all, ElementsAre(AllOf(HasSubstr("taken as h100-sxm"), HasSubstr("h100-pcie"))));
+  EXPECT_THAT(warnings.all, ElementsAre(AllOf(HasSubstr("using h100-sxm"), HasSubstr("h100-pcie"))));
 }
 
 TEST(Catalog, ADriversNameForTwoSizesLeavesTheVariantOpen) {

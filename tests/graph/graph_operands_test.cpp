@@ -324,4 +324,18 @@ TEST(Repeats, ACountThatCannotBeUnrolledIsAnError) {
   }
 }
 
+TEST(Repeat, EachRunSaysWhichItIsAndWhoseIdItHas) {
+  Graph g;
+  Graph::Id first = 0;
+  g.repeat(2, g.input("x", mib(2)), [&](Graph::Id outer) {
+    return g.repeat(3, outer, [&](Graph::Id x) { return first = g.add("relu", Relu{1024, 1024}, {x}); });
+  });
+  ASSERT_EQ(g.nodes.size(), 6U);
+  for (std::size_t run = 0; run < 6; ++run) {
+    const Graph::Tensor& result = g.tensors[g.nodes[run].writes.front()];
+    EXPECT_EQ(result.run, run);
+    EXPECT_EQ(result.first_run, run == 0 ? std::nullopt : std::optional(first));
+  }
+}
+
 }  // namespace roofline::test

@@ -29,7 +29,7 @@ TEST(FitInMemory, KeepsAllThatFitsAndRefusesWhatCannot) {
 TEST(FitInMemory, TheLeastPeakInARefusalCanBeHad) {
   const Graph step = *with_backward(llama_forward(8, 8192));
   const std::string refusal = error_of(fit_in_memory(devices::h100_sxm, step, gb(1)));
-  const Bytes least(std::stod(refusal.substr(refusal.find("under ") + 6)));
+  const Bytes least(std::stod(refusal.substr(refusal.find("reaches is ") + 11)));
   EXPECT_EQ(fit_in_memory(devices::h100_sxm, step, least)->peak, least);
 }
 

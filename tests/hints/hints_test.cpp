@@ -40,6 +40,8 @@ TEST(Hints, AFusedKernelStillWritesWhatTheBackwardPassNeeds) {
   EXPECT_EQ(bytes_of(hints(devices::h100_sxm, ops)->at(0).replacement[0].op), apart - 2 * mib(128).value());
   EXPECT_EQ(bytes_of(hints(devices::h100_sxm, ops, {.keep_intermediates = true})->at(0).replacement[0].op),
             apart - mib(128).value());
+  const std::vector<Op> training{ops[0], ops[1], backward(Gemm{4096, 4096, 4096})};
+  EXPECT_EQ(bytes_of(hints_of_kind(HintKind::fuse, training).at(0).replacement[0].op), apart - mib(128).value());
 }
 
 TEST(Hints, ABiasOrActivationGoesIntoTheEpilogue) {
@@ -90,7 +92,7 @@ TEST(Hints, TheBatchIsRaisedToTheRidgePointOrUntilMemoryRunsOut) {
   // 85,018,279,936 bytes hold 2532 sequences of 33,570,816.
   const Attention decode{.heads = 32, .q_len = 1, .head_dim = 128, .kv_heads = 8, .kv_len = 8192};
   EXPECT_THAT(hints_of_kind(HintKind::raise_batch, {decode}).at(0).change,
-              AllOf(HasSubstr("never"), HasSubstr("memory runs out first, at batch = 2532")));
+              AllOf(HasSubstr("never"), HasSubstr("raise batch to 2532, the most that fits")));
 }
 
 TEST(Hints, PrecisionIsLoweredOnlyWhereTheDeviceGains) {

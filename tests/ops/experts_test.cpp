@@ -62,4 +62,26 @@ TEST(Indexed, GatherAndScatterAreEachOthersBackwardPass) {
   EXPECT_EQ(all_flops(backward(scatter)), 0);
 }
 
+TEST(Moe, TheBackwardPassSkipsTheGradientsThatAreNotWanted) {
+  Moe op{.tokens = 6, .hidden = 8, .intermediate = 4, .experts = 4, .top_k = 2, .backward = true};
+  const double one_matrix = 2 * (6 * 2) * 8 * 4;
+  EXPECT_EQ(work(op)->matmul_flops().value(), 6 * one_matrix);
+  op.input_grad = false;  // the gate's and the up projection's input gradients
+  EXPECT_EQ(work(op)->matmul_flops().value(), 4 * one_matrix);
+  op.input_grad = true;
+  const double all_bytes = bytes_of(op);
+  op.weight_grad = false;
+  EXPECT_EQ(work(op)->matmul_flops().value(), 3 * one_matrix);
+  EXPECT_EQ(all_bytes - bytes_of(op), 2 * (4 * 3 * 8 * 4 + 6 * 8));  // the weights' gradients, and the saved input
+}
+
+TEST(Moe, FrozenExpertsInAGraphGetNoGradient) {
+  const Moe op{.tokens = 4096, .hidden = 2048, .intermediate = 768, .experts = 16, .top_k = 2};
+  Graph g;
+  const Graph::Id x = g.input("x", {4096, 2048}, DType::bf16, true);
+  g.add("experts", op, {x, g.resident("frozen", Bytes(2 * 16 * 3 * 2048 * 768))});
+  const Graph step = *with_backward(g);
+  EXPECT_EQ(work(step.nodes.back().listed.op)->matmul_flops(), work(op)->matmul_flops());
+}
+
 }  // namespace roofline::test

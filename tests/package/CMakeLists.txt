@@ -13,6 +13,7 @@ foreach(compiler IN ITEMS g++ clang++ nvcc)
   roofline_script_test(package.cxx17.${compiler} compile.cmake -DCOMPILER=${compiler})
 endforeach()
 roofline_script_test(package.linkage linkage.cmake -DCOMPILER=${CMAKE_CXX_COMPILER} -DVERSION=${PROJECT_VERSION})
+roofline_script_test(package.dangling dangling.cmake)
 roofline_script_test(package.layers layers.cmake)
 roofline_script_test(package.headers_stand_alone headers.cmake -DCOMPILER=${CMAKE_CXX_COMPILER})
 

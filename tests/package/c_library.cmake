@@ -1,4 +1,4 @@
-# Builds the C example against the moved installation, through pkg-config, and checks what the library exports.
+# Builds the C examples against the moved installation, through pkg-config, and checks what the library exports.
 find_or_skip(pkg_config pkg-config)
 find_or_skip(c_compiler cc)
 find_or_skip(nm nm)
@@ -7,10 +7,15 @@ get_filename_component(libdir ${library} DIRECTORY)
 set(ENV{PKG_CONFIG_PATH} ${libdir}/pkgconfig)
 execute_process(COMMAND ${pkg_config} --cflags --libs roofline-c OUTPUT_VARIABLE flags COMMAND_ERROR_IS_FATAL ANY)
 separate_arguments(flags UNIX_COMMAND "${flags}")
-run(${c_compiler} -std=c99 -pedantic -Wall -Wextra -Werror ${SOURCE}/examples/mlp_hints.c ${flags} -Wl,-rpath,${libdir} -o mlp_hints)
-execute_process(COMMAND ${SCRATCH}/mlp_hints OUTPUT_VARIABLE printed COMMAND_ERROR_IS_FATAL ANY)
-if(NOT printed MATCHES "compute-bound.*before: .*epilogue.*after: ")
-  message(FATAL_ERROR "The C example printed:\n${printed}")
+foreach(example IN ITEMS mlp_hints data_parallel_plan)
+  run(${c_compiler} -std=c99 -pedantic -Wall -Wextra -Werror ${SOURCE}/examples/${example}.c ${flags} -Wl,-rpath,${libdir}
+      -o ${example})
+  execute_process(COMMAND ${SCRATCH}/${example} OUTPUT_VARIABLE ${example} COMMAND_ERROR_IS_FATAL ANY)
+endforeach()
+file(READ ${SOURCE}/docs/c.md page)
+string(FIND "${page}" "```text\n${data_parallel_plan}```" shown)
+if(shown EQUAL -1 OR NOT mlp_hints MATCHES "compute-bound.*before: .*epilogue.*after: ")
+  message(FATAL_ERROR "The C examples printed:\n${mlp_hints}\n${data_parallel_plan}")
 endif()
 
 execute_process(COMMAND ${nm} --dynamic --defined-only ${library} OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)

@@ -73,6 +73,6 @@ TEST_P(Release, ItsReportsOpenAsOpLists) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Release, testing::Values("0.1.0", "0.2.0"));
+INSTANTIATE_TEST_SUITE_P(, Release, testing::Values("0.1.0", "0.2.0", "0.3.0"));
 
 }  // namespace roofline::test

@@ -86,4 +86,12 @@ TEST_F(KernelFacts, TheChosenTilesCoverTheOutput) {
   EXPECT_FALSE(predict(devices::a100_sxm_80gb, Relu{8, 8})->tiling);
 }
 
+TEST(PcieHosts, TheRangeOnASlowHostsCardCoversAUsualHost) {
+  const AllReduce op{.ranks = 8, .message_bytes = 100'000'000};
+  const Prediction timed = *predict(devices::l40s, op);
+  const Seconds usual = predict(devices::l40, op)->time;  // the same chip and PCIe, and no host of its own
+  EXPECT_GT(timed.time, 5 * usual);
+  EXPECT_LT(timed.low, usual);
+}
+
 }  // namespace roofline::test

@@ -276,3 +276,18 @@ def test_llama_3_8b_on_meta_tensors_agrees_with_its_plan():
     assert products(live, "matmul_flops") == pytest.approx(products(plan, "matmul_flops"), rel=1e-6)
     assert products(live, "predicted_us", ["gemm"]) == pytest.approx(products(plan, "predicted_us", ["gemm"]), rel=0.03)
     assert live.unmodelled == []
+
+
+@pytest.mark.parametrize(("rows", "is_host_bound"), [(1, True), (16384, False)])
+def test_a_report_says_when_the_host_sets_the_pace(rows, is_host_bound):
+    with torch.device("meta"):
+        model, x = nn.Sequential(*(nn.Linear(256, 256) for _ in range(20))), torch.empty(rows, 256)
+    report = analyze(model, x, device=H100)
+    assert (report.host_us > report.predicted_us, "host-bound" in str(report)) == (is_host_bound, is_host_bound)
+
+
+def test_what_is_asked_of_the_compiler_is_never_ignored():
+    with pytest.warns(UserWarning, match="compiled=True"):
+        analyze(torch.compile(nn.Linear(8, 8)), torch.randn(4, 8), device=H100)
+    with pytest.raises(TypeError, match="default mode"):
+        analyze(nn.Linear(8, 8), torch.randn(4, 8), device=H100, compiled="max-autotune")

@@ -303,3 +303,45 @@ def test_a_flat_sequence_is_cut_into_parts():
 def test_bad_arguments_are_named(model, budget, error):
     with pytest.raises(error, match=r"^(model|budget_bytes) must"):
         fit_in_memory(model, torch.ones(4), device=H100, budget_bytes=budget)
+
+
+class StackWithDropout(nn.Module):
+    def __init__(self):
+        super().__init__()
+        blocks = (nn.Sequential(nn.Linear(64, 256), nn.GELU(), nn.Dropout(0.1), nn.Linear(256, 64)) for _ in range(4))
+        self.blocks = nn.Sequential(*blocks)
+
+    def forward(self, input):
+        return {"loss": self.blocks(input).square().mean()}
+
+
+def test_a_plan_from_meta_tensors_goes_on_the_loaded_model():
+    with torch.device("meta"):
+        plan = tightest_plan(StackWithDropout(), torch.empty(2048, 64))
+    plan = pickle.loads(pickle.dumps(plan))
+    model, x = StackWithDropout(), {"input": torch.randn(2048, 64)}
+    plain = copy.deepcopy(model)
+    plan.apply(model)
+    assert pickle.dumps(plan)
+    torch.testing.assert_close(outcome(model, x), outcome(plain, x), rtol=0, atol=0)
+    assert measured(model, x)[0] < 0.6 * measured(plain, x)[0]
+    plan.remove()
+    assert not any("forward" in vars(module) for module in model.modules())
+    with pytest.raises(ValueError, match="the plan needs a"):
+        plan.apply(nn.Linear(64, 64))
+
+
+@pytest.mark.parametrize(("device", "bytes_of_mask"), [("meta", 1), ("cpu", 4)])
+def test_dropouts_mask_has_bytes_unless_a_cpu_runs_it(device, bytes_of_mask):
+    x = torch.zeros(1000, 1000, device=device, requires_grad=True)
+    plan = fit_in_memory(nn.Sequential(nn.Dropout(), nn.Tanh()), x, device=H100, budget_bytes=1e9)
+    # At the peak there are the input and the output, their gradients, that of the tanh's input, and the mask.
+    assert plan.peak_bytes == (5 * 4 + bytes_of_mask) * 1e6
+
+
+def test_a_refusal_says_what_no_checkpoint_frees():
+    # The input, the weight, the output and the gradients of those two have 4 MB each.
+    with pytest.raises(ValueError, match="gradients take 20 MB"):
+        fit_in_memory(nn.Linear(1000, 1000, bias=False), torch.zeros(1000, 1000), device=H100, budget_bytes=1e6)
+    with pytest.raises(ValueError, match="DistributedDataParallel"):
+        fit_in_memory(nn.DataParallel(nn.Linear(8, 8)), torch.zeros(8, 8), device=H100, budget_bytes=1e6)

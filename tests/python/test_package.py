@@ -177,3 +177,19 @@ def test_report_model_takes_and_records_every_setting_of_the_command():
     assert settings - {"search"} <= set(bare.to_dict())
     assert (bare.breakdown.host_us, bare.breakdown.casts_and_copies_us, bare.exposed_communication) == (0, 0, 0.5)
     assert roofline.report_model("gpt2", "l4", phase="decode", eager=True).eager is True
+
+
+def test_keywords_and_keys_take_either_spelling():
+    gemm = roofline.Gemm(m=4096, n=4096, k=4096, dtype="fp8")
+    times = [roofline.predict("l4", gemm, **{name: True}).predicted_us for name in ("quantize", "quantise")]
+    assert times[0] == times[1] > roofline.predict("l4", gemm).predicted_us
+    assert roofline.report_ops([roofline.ListedOp(gemm, quantize=True)], "l4").ops[0].predicted_us == pytest.approx(
+        times[0]
+    )
+    report = roofline.report_model("gpt2", "l4", optimizer_dtype="bf16")
+    assert (report.optimizer_dtype, report.memory.optimizer_state_bytes) == (
+        "bf16",
+        report.memory.optimiser_state_bytes,
+    )
+    with pytest.raises(TypeError, match="twice"):
+        roofline.predict("l4", gemm, quantize=True, quantise=False)

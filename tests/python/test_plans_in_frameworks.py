@@ -49,7 +49,7 @@ def test_the_debugging_back_end_keeps_what_it_cannot_repeat():
     plain = copy.deepcopy(model)
     tightest_plan(model, inputs).apply()
     model.compile(backend="eager")
-    with pytest.warns(UserWarning, match="cannot repeat random or stateful ops"):
+    with pytest.warns(UserWarning, match="cannot recompute random or stateful ops"):
         torch.testing.assert_close(outcome(model, inputs), outcome(plain, inputs))
 
 
@@ -62,7 +62,7 @@ def test_a_compiled_model_warns_of_what_its_plan_cannot_do():
     tightest_plan(model, {"x": torch.randn(256, 16)}).apply()
     model.compile(backend="aot_eager", fullgraph=True)
     larger = {"x": torch.randn(300, 16)}
-    with pytest.warns(UserWarning, match="outgrows"), pytest.warns(UserWarning, match="buffers that it has changed"):
+    with pytest.warns(UserWarning, match="outgrows"), pytest.warns(UserWarning, match="changes its own buffers"):
         torch.testing.assert_close(outcome(model, larger), outcome(plain, larger))
 
 

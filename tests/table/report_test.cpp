@@ -59,7 +59,7 @@ TEST(OpsReport, ARowsDeviceWinsAndOtherRowsGoToEveryDevice) {
       parse_csv(placed("op,rows,cols,device\nrelu,1,1,\nrelu,1,1,L4", Format::csv, {{devices::b200, devices::a40}}));
   ASSERT_EQ(records.size(), 3U);
   EXPECT_EQ(records[0].at("device") + records[1].at("device") + records[2].at("device"), "b200a40l4");
-  EXPECT_THAT(placed("op,rows,cols\nrelu,1,1", Format::csv, {}), HasSubstr("line 2: device: none is named"));
+  EXPECT_THAT(placed("op,rows,cols\nrelu,1,1", Format::csv, {}), HasSubstr("line 2: no device is given"));
 }
 
 TEST(OpsReport, OnlyAnUnnamedDTypeIsReplaced) {
@@ -74,7 +74,7 @@ TEST(OpsReport, OnlyAnUnnamedDTypeIsReplaced) {
 TEST(OpsReport, TimesBelowTheFloorAreCounted) {
   Warnings warnings;
   placed("op,rows,cols,measured_us\nrelu,1,1,5\nrelu,9999,9999,5", Format::csv, {{devices::l4}, warnings.sink()});
-  EXPECT_THAT(warnings.all, ElementsAre(AllOf(HasSubstr("1 measured time beats"), HasSubstr("line 3"))));
+  EXPECT_THAT(warnings.all, ElementsAre(AllOf(HasSubstr("a measured time is faster"), HasSubstr("line 3"))));
 }
 
 TEST(OpsReport, AFloorThatRestsOnAnEstimateIsMarked) {

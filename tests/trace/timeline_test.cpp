@@ -97,7 +97,7 @@ TEST(Timeline, TheDataLoaderIsBlamedBeforeTheSynchronisationAndTheKernels) {
                 AllOf(HasSubstr("num_workers"), HasSubstr("pin_memory")));
     EXPECT_NEAR(report["hints"][0]["saved_us"], 700, 1e-6);
     EXPECT_NEAR(report["hints"][1]["saved_us"], 100, 1e-6) << "the synchronisation has only the rest";
-    EXPECT_THAT(opening_of_report({trace.read()}), testing::StartsWith("The data loader holds the run back"));
+    EXPECT_THAT(opening_of_report({trace.read()}), testing::StartsWith("The data loader is the bottleneck"));
     EXPECT_EQ(as_json(report_traces({trace.read(), trace.read()})->report)["data_loading_us"], 1400);
   }
 }
@@ -145,7 +145,7 @@ TEST(Timeline, OneEarlyWaitForTheOtherRanksDecidesNothing) {
     EXPECT_EQ(report["exposed_communication_us"], 1e6 + 90);
     EXPECT_TRUE(report["straggler"].is_null());
     EXPECT_THAT(report["hints"], testing::IsEmpty());
-    EXPECT_THAT(opening_of_report({early}), HasSubstr("leave out one collective of 1 s"));
+    EXPECT_THAT(opening_of_report({early}), HasSubstr("exclude one collective of 1 s"));
   }
   EXPECT_THAT(opening_of_report({with_collectives({1e6})}), HasSubstr("to start recording"));
   for (const Trace& slow : {with_collectives({3000, 2000, 2000, 2000, 2000}), with_collectives({10, 10, 10, 10, 1e6})})
@@ -155,7 +155,7 @@ TEST(Timeline, OneEarlyWaitForTheOtherRanksDecidesNothing) {
 TEST(Timeline, TheReportOpensWithTheLargestLossAndNotTheLargestPart) {
   const Trace trace = with_collectives({200, 200, 200, 200, 200});
   EXPECT_EQ(as_json(report_traces({trace})->report)["bottleneck"], "kernels");
-  EXPECT_THAT(opening_of_report({trace}), testing::StartsWith("Communication causes the largest loss"));
+  EXPECT_THAT(opening_of_report({trace}), testing::StartsWith("Communication causes the largest avoidable loss"));
   EXPECT_THAT(opening_of_report({with_collectives({20, 20, 20, 20, 20})}), testing::StartsWith("The kernels"));
 }
 
@@ -206,6 +206,28 @@ TEST(TraceFindings, AnEagerRmsNormIsNamed) {
   trace.run({{"aten::mul", "[[8192,4096],[8192,1]]", floats}}, 200);
   const json report = trace.run({{"aten::mul", "[[4096],[8192,4096]]", floats}}, 200).report();
   EXPECT_THAT(report["hints"][0]["change"].get<std::string>(), AllOf(HasSubstr("RMSNorm"), HasSubstr("torch.compile")));
+}
+
+TEST(TracedAttention, IsNotCalledSlowOnAGuessOfItsMask) {
+  const auto traced = [](const char* values) {
+    const char* dims = "[[4, 32, 4096, 128], [4, 32, 4096, 128], [4, 32, 4096, 128], [], [], [], []]";
+    const char* types = R"(["c10::BFloat16", "c10::BFloat16", "c10::BFloat16", "Scalar", "Scalar", "Scalar", ""])";
+    return MadeUpTrace()
+        .run({{"aten::_scaled_dot_product_flash_attention", dims, types, values}}, 9000)
+        .report()["ops"][0];
+  };
+  EXPECT_GT(traced(R"(["", "", "", "0.", "True", "False", ""])")["recoverable_us"], 0);
+  EXPECT_EQ(traced("")["recoverable_us"], nullptr);
+  EXPECT_EQ(traced("")["cause"], "the trace lacks the causal flag");
+}
+
+TEST(TracedDevice, WithoutANameIsIdentifiedInPlainWords) {
+  MadeUpTrace trace;
+  trace.document["deviceProperties"] = {{{"id", 0}, {"name", ""}, {"numSms", 304}, {"totalGlobalMem", 206e9}}};
+  std::string warnings;
+  const json report = trace.run({{"aten::relu"}}).report({.warn = [&](std::string_view text) { warnings += text; }});
+  EXPECT_EQ(report["device"], "mi300x");
+  EXPECT_THAT(warnings, HasSubstr("the trace does not name its GPU; its SM count and memory match mi300x"));
 }
 
 }  // namespace roofline::test

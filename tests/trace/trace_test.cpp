@@ -136,18 +136,19 @@ TEST(TraceDevice, ByNameThenByPropertiesThenAsGiven) {
     return report["device"];
   };
   EXPECT_EQ(device_for({{"id", 5}, {"name", "NVIDIA L4"}}, {devices::t4}, "-d t4 is not used"), "l4");
-  EXPECT_EQ(device_for({{"name", "NVIDIA H100"}, {"numSms", 114}, {"totalGlobalMem", 85e9}}, {}, "by its properties"),
-            "h100-pcie");
+  EXPECT_EQ(
+      device_for({{"name", "NVIDIA H100"}, {"numSms", 114}, {"totalGlobalMem", 85e9}}, {}, "SM count and memory match"),
+      "h100-pcie");
   EXPECT_EQ(device_for({{"name", "AMD Radeon Graphics"},
                         {"numSms", 304},
                         {"totalGlobalMem", 206e9},
                         {"computeMajor", 9},
                         {"computeMinor", 4}},
-                       {}, "properties"),
+                       {}, "SM count and memory"),
             "mi300x");
   EXPECT_EQ(device_for({{"name", "AMD Instinct MI250X"}}, {}, "{}"), "mi250x-die");
   EXPECT_EQ(device_for({{"name", "AMD Instinct MI250X/MI250"}, {"numSms", 104}, {"totalGlobalMem", 68.7e9}}, {},
-                       "properties"),
+                       "SM count and memory"),
             "mi250-die");
   EXPECT_EQ(device_for({{"name", "AMD Instinct MI300X"}, {"numSms", 152}, {"totalGlobalMem", 103e9}}, {},
                        "152 of the 304 SMs of mi300x; the roofs are those of that part, with 50%"),
@@ -201,7 +202,7 @@ TEST(TraceFindings, AllFusionsAreOneHintToCompile) {
                           .run({{"aten::log", "[[8192,4096]]", floats}}, 180)
                           .run({{"aten::sigmoid", "[[8192,4096]]", floats}}, 180)
                           .report();
-  EXPECT_EQ(first_hint(report, "fuse")["change"], "use torch.compile to fuse log + sigmoid, exp + tanh");
+  EXPECT_EQ(first_hint(report, "fuse")["change"], "use torch.compile to fuse log + sigmoid; exp + tanh");
   EXPECT_NEAR(first_hint(report, "fuse")["before_us"], 540, 1e-6);
 }
 
@@ -280,7 +281,7 @@ TEST(TraceFindings, AnIdleGpuIsSaidFirst) {
     trace.gpu_us = 100 * i + 30;
     trace.run({{"aten::relu", "[[64]]", floats}}, 2);
   }
-  EXPECT_THAT(to_string(report_traces({trace.read()})->report), testing::StartsWith("The host holds the run back"));
+  EXPECT_THAT(to_string(report_traces({trace.read()})->report), testing::StartsWith("The host is the bottleneck"));
   const json report = trace.report();
   EXPECT_EQ(report["launch_gaps_us"], 19 * 98);
   EXPECT_FALSE(first_hint(report, "cuda_graph").is_null());

@@ -210,7 +210,7 @@ TEST_F(QuantisedFolder, ADoubtedSizeIsNoConfidentAnswerUntilTheTypeIsGiven) {
   for (const char* flags : {"", "--search"})
     EXPECT_THAT(run(command + flags).out, testing::StartsWith("The size of the weights is NOT known"));
   EXPECT_THAT(nlohmann::json::parse(run(command + "--format json").out)["size_doubt"].dump(), HasSubstr("aqlm"));
-  EXPECT_THAT(run(command + "--weight-dtype int4").out, testing::StartsWith("It fits"));
+  EXPECT_THAT(run(command + "--weight-dtype int4").out, testing::StartsWith("The model fits"));
 }
 
 TEST_F(QuantisedFolder, OurTotalIsCheckedAgainstTheIndexAndItsFiles) {

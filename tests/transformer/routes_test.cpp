@@ -185,11 +185,12 @@ TEST(Routes, ADesignThatCannotBeBuiltIsRefused) {
   };
   EXPECT_THAT(refusal({.layers = {{.formats = {1}}}}), HasSubstr("a format that there is not"));
   EXPECT_THAT(refusal({.layers = {{.head_dim = -1}}}), HasSubstr("out of range"));
-  EXPECT_THAT(refusal({.output_groups = 5, .output_rank = 8}), HasSubstr("must divide"));
+  EXPECT_THAT(refusal({.quirks = {.output_groups = 5, .output_rank = 8}}), HasSubstr("must divide"));
   EXPECT_THAT(refusal({.prediction_modules = 1, .prediction_layers = {{.has_experts = true}}}),
               HasSubstr("experts.count"));
   EXPECT_THAT(refusal({.quantisation = {.formats = {{.group_bytes = -2}}}}), HasSubstr("quantisation"));
-  EXPECT_THAT(refusal({.residual_streams = 2, .per_layer_width = 8, .per_layer_vocab = 8}), HasSubstr("per-layer"));
+  EXPECT_THAT(refusal({.quirks = {.residual_streams = 2, .per_layer_width = 8, .per_layer_vocab = 8}}),
+              HasSubstr("per-layer"));
 }
 
 TEST(Routes, AdaptersGetFusionsAndNoFusionIsAGuess) {

@@ -3,7 +3,7 @@
 // How the library is compiled and linked. docs/contributing.md says when to use each macro.
 
 /// All names are in an inline namespace of the release, so that two releases in one process share no symbol.
-#define ROOFLINE_RELEASE v0_2_0
+#define ROOFLINE_RELEASE v0_3_0
 // clang-format off
 #define ROOFLINE_BEGIN_NAMESPACE namespace roofline { inline namespace ROOFLINE_RELEASE {
 #define ROOFLINE_END_NAMESPACE }}
@@ -14,6 +14,18 @@
 #define ROOFLINE_LOCAL __attribute__((visibility("hidden")))
 #else
 #define ROOFLINE_LOCAL
+#endif
+
+/// Marks a member function whose result points into its object, so that a compiler can warn when that is a temporary.
+#if defined(__has_cpp_attribute) && !defined(__NVCC__)
+#if __has_cpp_attribute(clang::lifetimebound)
+#define ROOFLINE_LIFETIME_BOUND [[clang::lifetimebound]]
+#elif __has_cpp_attribute(msvc::lifetimebound)
+#define ROOFLINE_LIFETIME_BOUND [[msvc::lifetimebound]]
+#endif
+#endif
+#ifndef ROOFLINE_LIFETIME_BOUND
+#define ROOFLINE_LIFETIME_BOUND
 #endif
 
 // The heavy functions have two forms: defined in the headers, or compiled once in roofline::compiled, whose

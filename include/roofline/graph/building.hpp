@@ -177,8 +177,8 @@ inline Graph::Id Graph::in_place(Id result, Id overwritten) {
   return result;
 }
 
-template <class Block>
-Graph::Id Graph::repeat(std::int64_t times, Id input, const Block& block) {
+template <class Count, class Block>
+Graph::Id Graph::repeat(Count times, Id input, const Block& block) {
   if (times == 0) return input;
   detail::RepeatedBlock repeated;
   repeated.first_node = nodes.size();
@@ -186,7 +186,7 @@ Graph::Id Graph::repeat(std::int64_t times, Id input, const Block& block) {
   repeated.input = input;
   repeated.output = block(input);
   repeated.end_tensor = tensors.size();
-  return detail::repeat_block(*this, repeated, times);
+  return detail::repeat_block(*this, repeated, detail::AnySize(times).value);
 }
 
 ROOFLINE_END_NAMESPACE

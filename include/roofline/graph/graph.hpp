@@ -10,7 +10,22 @@ ROOFLINE_BEGIN_NAMESPACE
 struct Graph {
   /// A position in `tensors` or in `nodes`. A tensor keeps its id through every function, and a node may not.
   using Id = std::size_t;
-  using Shape = std::vector<std::int64_t>;
+
+  /// The sizes of a tensor's axes, from a braced list or a container of any integers.
+  struct Shape : std::vector<std::int64_t> {
+    Shape() = default;
+    Shape(std::initializer_list<detail::AnySize> sizes) { append(sizes); }
+    template <class Sizes, detail::IfSize<decltype(*std::declval<const Sizes&>().begin())> = 0>
+    Shape(const Sizes& sizes) {
+      append(sizes);
+    }
+
+   private:
+    template <class Sizes>
+    void append(const Sizes& sizes) {
+      for (const detail::AnySize size : sizes) push_back(size.value);
+    }
+  };
 
   /// `update` runs once for all micro-batches: the optimiser, and the collectives that serve it.
   enum class Pass { forward, recompute, backward, update };
@@ -19,7 +34,7 @@ struct Graph {
   /// How a tensor shares the memory of its base: as a view or a slice of it, as a view that stops its gradient, or as a
   /// result that is written over it.
   enum class Alias { view, detached, in_place };
-  /// The first three are passes of an op. The others work on a tensor.
+  /// The first three are passes of an op. The others sum a tensor's gradients, and cast a tensor.
   enum class Role { forward, recompute, backward, gradient_sum, cast };
 
   /// What a node does, in the caller's own terms. An op's id is what `add` returned for it.
@@ -39,8 +54,12 @@ struct Graph {
     std::optional<Id> base{};  ///< the tensor whose memory it shares
     Alias alias = Alias::view;
     std::optional<Id> gradient{};  ///< set by `with_backward`
-    std::optional<Id> copy_of{};   ///< the tensor that it holds again, once recomputed, fetched or gathered
+    std::optional<Id> copy_of{};   ///< the original, if this is recomputed, fetched from the host or gathered
     Bytes padding{};               ///< the part of `size` that a hint added
+    /// In a later run of a repeated block: the id that the caller was given in the first run, and the number of this
+    /// run, counted from 0. Nested blocks count all their runs in order.
+    std::optional<Id> first_run{};
+    std::size_t run = 0;
   };
 
   /// One kernel, collective or copy.
@@ -50,9 +69,9 @@ struct Graph {
     std::vector<Id> writes{};
     Pass pass = Pass::forward;
     Stream stream = Stream::compute;
-    std::optional<Id> forward{};  ///< the node that this one repeats, or finds the gradients of
-    std::vector<std::string>
-        operands{};  ///< for each read, its operand's name; if empty or absent, it goes by position
+    std::optional<Id> forward{};  ///< the forward node that this one recomputes or differentiates
+    /// For each of `reads`, the name of the operand that it fills. One without a name goes by its position.
+    std::vector<std::string> operands{};
     std::optional<Origin> origin{};
     std::vector<Node> parts{};  ///< of a fused kernel: the nodes that it runs, in their order
     std::size_t device = 0;     ///< set by `partition_graph`
@@ -98,8 +117,8 @@ struct Graph {
 
   /// Calls `block(input)`, which adds ops and returns a tensor, and runs those ops `times` times, each on the result of
   /// the time before. Each has its own copy of what the block declares, such as its weights.
-  template <class Block>
-  Id repeat(std::int64_t times, Id input, const Block& block);
+  template <class Count, class Block>
+  Id repeat(Count times, Id input, const Block& block);
 };
 
 template <>

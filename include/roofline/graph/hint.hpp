@@ -38,7 +38,7 @@ struct detail::Names<HintKind> {
 /// What a hint does to one of a graph's tensors.
 struct TensorChange {
   Graph::Id tensor = 0;
-  Bytes size{};  ///< that the changed ops read or write
+  Bytes size{};  ///< the new size, as the changed ops read or write it
   std::optional<DType> dtype{};
   bool is_cast = false;  ///< the other ops keep the tensor as it is, and a cast stands between
 };
@@ -62,10 +62,10 @@ struct Hint {
   std::string kernel{};          ///< the fused kernel that it needs, as `HintOptions::kernels` names it
 
   // Only a graph's hints have these.
-  std::vector<Graph::Origin> origins{};  ///< of those of `ops` that come from the caller's own
+  std::vector<Graph::Origin> origins{};  ///< `ops` in the caller's ids; a collective that we added has none
   std::vector<TensorChange> tensors{};
-  std::optional<Graph::Id> launch_before{};  ///< the node in front of which a collective moves
-  std::optional<Bytes> added_peak{};         ///< if it is taken alone; absent where that was not tried
+  std::optional<Graph::Id> launch_before{};  ///< the node before which to launch a collective
+  std::optional<Bytes> added_peak{};         ///< by this hint alone; absent if it was not computed
 
   Seconds saved_low{};  ///< from here to `saved_high` should hold 80% of real savings; it is always above 0
   Seconds saved_high{};
@@ -78,11 +78,12 @@ struct Hint {
 
 struct HintOptions {
   PredictOptions predict{};
-  /// For a list: a backward pass needs the tensors between ops, so a fused kernel must still write them.
+  /// For a list: a backward pass will need the tensors between ops, so a fused kernel must still write them. A list
+  /// that has a backward op implies this.
   bool keep_intermediates = false;
   bool may_change_results = false;  ///< `best_hints` also takes lower precision
-  /// The fused kernels that the caller has; by default any. Each is the kinds of its ops in their order, a product
-  /// first, such as "gemm + gelu" or "layernorm_backward + add". Fused attention is "attention".
+  /// The fused kernels that the caller has; by default any. Each is the kinds of its ops in their order, with a
+  /// GEMM first, such as "gemm + gelu" or "layernorm_backward + add". Fused attention is "attention".
   std::optional<std::vector<std::string>> kernels{};
 };
 
@@ -93,14 +94,14 @@ constexpr bool changes_results(HintKind kind) {
          kind == HintKind::quantise_weights || kind == HintKind::quantise_kv_cache;
 }
 
-inline constexpr std::string_view less_work = "; that is ";
+inline constexpr std::string_view less_work = "; it does ";
 
 /// For a priced hint after which each call or step does this many times the work.
 inline void note_change_of_work(Hint& hint, double growth) {
   if (growth > 1) hint.latency_ratio = growth * (hint.time_after / hint.time_before);
   if (growth < 1)
     hint.reason += std::string(less_work) + std::to_string(std::lround(100 * (1 - growth))) +
-                   "% less work at once, and the saving is for an equal amount";
+                   "% less work at a time, so the saving compares equal total work";
 }
 
 constexpr bool is_fusion(HintKind kind) { return kind == HintKind::fuse || kind == HintKind::fuse_epilogue; }

@@ -31,8 +31,24 @@ struct RepeatedBlock {
   [[nodiscard]] bool owns(Id tensor) const { return first_tensor <= tensor && tensor < end_tensor; }
 };
 
-/// Appends a copy of the block's first `length` nodes that reads `input`, and returns the copy's output.
-ROOFLINE_LAZY Id append_copy(Graph& graph, const RepeatedBlock& block, std::size_t length, Id input) {
+/// Declares the block's tensors once more, for the run of this number.
+ROOFLINE_LAZY void declare_run(Graph& graph, const RepeatedBlock& block, std::size_t run) {
+  const auto declared_as = [&](Id id) {
+    const Id first = graph.tensors[id].first_run.value_or(id);
+    return block.owns(first) ? first : id;
+  };
+  std::vector<std::size_t> inner_runs(block.end_tensor - block.first_tensor);
+  for (Id id = block.first_tensor; id < block.end_tensor; ++id) ++inner_runs[declared_as(id) - block.first_tensor];
+  for (Id id = block.first_tensor; id < block.end_tensor; ++id) {
+    Graph::Tensor tensor = graph.tensors[id];
+    tensor.first_run = tensor.first_run.value_or(id);
+    tensor.run += run * inner_runs[declared_as(id) - block.first_tensor];
+    declare(graph, std::move(tensor));
+  }
+}
+
+/// Appends a further run of the block's first `length` nodes, which reads `input`, and returns its output.
+ROOFLINE_LAZY Id append_run(Graph& graph, const RepeatedBlock& block, std::size_t length, Id input, std::int64_t run) {
   const Id offset = graph.tensors.size() - block.first_tensor;
   const auto moved = [&](Id tensor) {
     return block.owns(tensor) ? tensor + offset : tensor == block.input ? input : tensor;
@@ -41,10 +57,9 @@ ROOFLINE_LAZY Id append_copy(Graph& graph, const RepeatedBlock& block, std::size
     for (Id& tensor : node.writes) tensor = moved(tensor);
     if (node.origin) node.origin->id = moved(node.origin->id);
   };
-  for (Id id = block.first_tensor; id < block.end_tensor; ++id) {
-    Graph::Tensor tensor = graph.tensors[id];
-    if (tensor.base) tensor.base = moved(*tensor.base);
-    declare(graph, std::move(tensor));
+  declare_run(graph, block, static_cast<std::size_t>(run));
+  for (Id id = block.first_tensor + offset; id < graph.tensors.size(); ++id) {
+    if (std::optional<Id>& base = graph.tensors[id].base) base = moved(*base);
   }
   for (Id id = block.first_node; id < block.first_node + length; ++id) {
     Graph::Node node = graph.nodes[id];
@@ -68,7 +83,7 @@ ROOFLINE_LAZY Id repeat_block(Graph& graph, const RepeatedBlock& block, std::int
     return block.output;
   }
   Id output = block.output;
-  for (std::int64_t copy = 1; copy < times && length > 0; ++copy) output = append_copy(graph, block, length, output);
+  for (std::int64_t run = 1; run < times && length > 0; ++run) output = append_run(graph, block, length, output, run);
   return output;
 }
 

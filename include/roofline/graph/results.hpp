@@ -8,10 +8,10 @@
 
 ROOFLINE_BEGIN_NAMESPACE
 
-/// As the fields of `AdamW`.
+/// The options of the AdamW update.
 struct WeightUpdate {
-  DType state_dtype = DType::fp32;
-  bool master_weights = false;  ///< for weights of under 32 bits
+  DType state_dtype = DType::fp32;  ///< of the two moments
+  bool master_weights = false;      ///< keep an fp32 copy of each weight that has under 32 bits
 };
 
 struct DataParallel {
@@ -37,7 +37,7 @@ struct MemoryOptions {
 
 struct MemoryPlan {
   std::vector<Treatment> treatments{};  ///< for each tensor of the given graph
-  Graph graph{};                        ///< with the repeated ops and the copies
+  Graph graph{};                        ///< with the recomputed ops and the copies
   Seconds time{};
   Bytes peak{};
 };
@@ -52,7 +52,7 @@ struct StepOptions {
 
 struct StepPlan {
   /// In the order in which to apply them, as a later one may fuse what an earlier one changed. One that only changes
-  /// repeated ops has `origins` and no `ops`.
+  /// recomputed ops has `origins` and no `ops`.
   std::vector<Hint> hints{};
   std::vector<Treatment> treatments{};  ///< for each tensor of the given graph, and then for the results of any casts
   Graph graph{};                        ///< with all of the changes
@@ -72,7 +72,7 @@ struct Partition {
   Seconds transfer_time{};              ///< of one micro-batch, hidden or not
   std::vector<Bytes> peaks{};           ///< of each device
   std::vector<Treatment> treatments{};  ///< for each tensor of the given graph
-  Graph graph{};                        ///< with the devices, the micro-batches and the repeated ops
+  Graph graph{};                        ///< with the devices, the micro-batches and the recomputed ops
 };
 
 ROOFLINE_END_NAMESPACE

@@ -121,7 +121,7 @@ ROOFLINE_LAZY class Unroller {
         result_.tensor_sources.push_back(tensor);
       }
       for (Id node = first; node < end; ++node) result_.node_sources.push_back(node);
-      output = append_copy(graph, block, end - first, output);
+      output = append_run(graph, block, end - first, output, run);
     }
   }
 

@@ -192,7 +192,7 @@ ROOFLINE_LAZY class FusionFinder {
     if (is_epilogue) {
       const char* const owner = tensors_[feeder].sort == Sort::product ? "GEMM" : "convolution";
       priced->change = "do the " + kinds + " in the " + owner + "'s epilogue";
-      priced->reason = "the kernel still has its results in registers, so they need not be read again";
+      priced->reason = "the GEMM's output is still in registers, so it need not be read again";
     } else {
       const std::string_view pattern = pattern_among(graph_, group);
       priced->change = "fuse " + (pattern.empty() ? kinds : std::string(pattern)) + " into one kernel";

@@ -89,9 +89,11 @@ ROOFLINE_LAZY bool seems_to_feed(const ListedOp& first, const ListedOp& second, 
 ROOFLINE_LAZY Graph guessed_graph(const PricedList<>& list, Chains chains) {
   const std::vector<ListedOp>& ops = list.ops;
   const auto has_role = [&](Id i, ChainRole role) { return i < ops.size() && chain_role(ops[i].op) == role; };
+  const auto runs_backward = [](const ListedOp& listed) { return is_backward(listed.op); };
+  const bool trains = list.keep_intermediates || std::any_of(ops.begin(), ops.end(), runs_backward);
   Graph graph;
   for (Id i = 0; i < ops.size(); ++i) {
-    graph.tensors.push_back({{}, tensors_of(ops[i].op).output, list.keep_intermediates && !is_backward(ops[i].op)});
+    graph.tensors.push_back({{}, tensors_of(ops[i].op).output, trains && !is_backward(ops[i].op)});
     graph.nodes.push_back({ops[i], {}, {i}, is_backward(ops[i].op) ? Graph::Pass::backward : Graph::Pass::forward});
     if (i == 0 || !seems_to_feed(ops[i - 1], ops[i], chains)) continue;
     // After two like products, as in a gated MLP, an op could read either.
@@ -114,7 +116,7 @@ ROOFLINE_LAZY std::vector<Hint> fusions(const PricedList<>& list, Chains chains 
   std::vector<Hint> found = joinings_in(graph, Edges<>(graph), list).best();
   for (Hint& hint : found) {
     hint.is_guess = true;
-    hint.reason = "a guess: if each feeds the next, " + hint.reason;
+    hint.reason = "a guess from the order of the ops: " + hint.reason;
   }
   return found;
 }

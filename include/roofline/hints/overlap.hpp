@@ -103,7 +103,7 @@ ROOFLINE_LAZY class OverlapFinder {
     const ListedOp& listed = graph_.nodes[move.collective].listed;
     Hint hint{HintKind::overlap, {move.collective}};
     hint.change = joined("launch the ", listed.op.kind(), " before ", graph_.nodes[move.before].listed.name);
-    hint.reason = "its input is ready by then, so it runs beside the ops that follow";
+    hint.reason = "its input is ready by then, so it overlaps with the ops that follow";
     hint.replacement = {listed};
     hint.time_before = std::max(flow_.nodes[move.collective].time, saving);
     hint.time_after = hint.time_before - saving;

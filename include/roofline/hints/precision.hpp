@@ -24,8 +24,11 @@ ROOFLINE_LAZY std::optional<Hint> lower_precision(const PricedList<>& list, std:
   const bool is_product = given.matmul_flops() > Flops() && !list.is_memory_bound(op, index);
   const DType dtype = is_product && computes_in(list.device, DType::tf32) ? DType::tf32 : half_type(list.device);
   visit_op(op, [&](auto& each) { each.dtype = dtype; });
-  const char* gain = is_product && matmul_pipe(list.device, dtype) == Pipe::tensor ? "fp32 leaves the tensor cores idle"
-                                                                                   : "it moves half of the bytes";
+  const char* gain = "it moves half of the bytes";
+  if (is_product && matmul_pipe(list.device, dtype) == Pipe::tensor) {
+    gain = matmul_pipe(list.device, DType::fp32) == Pipe::tensor ? "the tensor cores are faster in that type"
+                                                                 : "fp32 leaves the tensor cores idle";
+  }
   return list.priced(
       list.changing(index, HintKind::lower_precision, op, joined("compute in ", to_string(dtype), " instead of fp32"),
                     joined(gain, "; check the accuracy")),
@@ -41,7 +44,7 @@ ROOFLINE_LAZY std::optional<Hint> quantise_weights(const PricedList<>& list, std
   changed.weight_dtype = eight_bit_type(list.device);
   return list.priced(list.changing(index, HintKind::quantise_weights, changed,
                                    joined("store the weights in ", to_string(*changed.weight_dtype)),
-                                   "it mostly waits for its weights; check the accuracy"),
+                                   "its time goes mostly to reading the weights; check the accuracy"),
                      2 * clear_saving, true);
 }
 
@@ -54,7 +57,7 @@ ROOFLINE_LAZY std::optional<Hint> quantise_kv_cache(const PricedList<>& list, st
   changed.kv_dtype = eight_bit_type(list.device);
   return list.priced(list.changing(index, HintKind::quantise_kv_cache, changed,
                                    joined("store the KV cache in ", to_string(*changed.kv_dtype)),
-                                   "it mostly waits for the cache; check the accuracy"),
+                                   "its time goes mostly to reading the KV cache; check the accuracy"),
                      2 * clear_saving, true);
 }
 

@@ -2,25 +2,26 @@
 
 #include <cmath>
 #include <map>
+#include <roofline/detail/spelling.hpp>
 #include <roofline/hints/saving.hpp>
 
 ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
-ROOFLINE_LAZY std::string without_spaces(std::string text) {
-  text.erase(std::remove(text.begin(), text.end(), ' '), text.end());
-  return text;
+ROOFLINE_LAZY std::string comparable_kernel(std::string name) {
+  name.erase(std::remove(name.begin(), name.end(), ' '), name.end());
+  return spelt_with_ise(name);
 }
 
 ROOFLINE_LAZY bool has_kernel(const std::optional<std::vector<std::string>>& kernels, const std::string& name) {
-  const auto is_it = [&](const std::string& kernel) { return without_spaces(kernel) == without_spaces(name); };
+  const auto is_it = [&](const std::string& kernel) { return comparable_kernel(kernel) == comparable_kernel(name); };
   return !kernels || std::any_of(kernels->begin(), kernels->end(), is_it);
 }
 
 /// Why a name in the caller's list of kernels could never match.
 ROOFLINE_LAZY std::optional<Error> kernels_error(const HintOptions& options) {
   for (const std::string& kernel : options.kernels.value_or(std::vector<std::string>())) {
-    const std::string parts = without_spaces(kernel) + '+';
+    const std::string parts = comparable_kernel(kernel) + '+';
     for (std::size_t first = 0; first < parts.size(); first = parts.find('+', first) + 1) {
       const std::string part = parts.substr(first, parts.find('+', first) - first);
       const auto names_it = [&](std::string_view kind) { return part == kind || part == joined(kind, "_backward"); };

@@ -16,7 +16,8 @@ inline bool set_range(Hint& hint, const Cost& before, Seconds of_new_kernels, Se
   if (!(before.time > Seconds())) return false;
   const Seconds saved = hint.time_saved();
   const auto joint = [&](double shared, double of_new) {
-    if (shared > 0) shared = std::max(shared, least_doubt_of_prediction);
+    // What an epilogue saves is a prediction, even where the time before it was measured.
+    if (shared > 0 || hint.kind == HintKind::fuse_epilogue) shared = std::max(shared, least_doubt_of_prediction);
     return Seconds(std::hypot(shared * saved.value(), of_new * of_new_kernels.value(), drift * unchanged.value()));
   };
   hint.saved_low = saved - joint(1 - before.low / before.time, new_kernel_spread - 1);

@@ -21,7 +21,7 @@ ROOFLINE_LAZY std::optional<Hint> pad_to_align(const PricedList<>& list, std::si
   }
   if (change.empty()) return {};
   return list.priced(
-      list.changing(index, HintKind::pad, padded, change, "rows that are no multiple of 16 bytes get slower kernels"),
+      list.changing(index, HintKind::pad, padded, change, "rows that are not 16-byte aligned get slower kernels"),
       clear_saving);
 }
 
@@ -104,9 +104,11 @@ std::optional<Hint> raise_batch_of(const PricedList<>& list, std::size_t index, 
   return list.priced(
       list.changing(index, HintKind::raise_batch, with(best),
                     turns ? joined("raise ", name, " from ", op.*size, " to ", best, ", where it turns compute-bound")
-                          : joined("it never turns compute-bound: memory runs out first, at ", name, " = ", best),
-                    std::is_same_v<T, Gemm> ? "the weights are read once, however many rows share them"
-                                            : "each sequence reads its own cache, so a batch only fills the SMs",
+                          : joined("raise ", name, " to ", best,
+                                   ", the most that fits in memory, since it never turns compute-bound"),
+                    std::is_same_v<T, Gemm>
+                        ? "the weights are read once, however many rows share them"
+                        : "each sequence reads its own KV cache, so the gain comes only from using more SMs",
                     real(best) / real(op.*size)),
       clear_saving);
 }

@@ -38,13 +38,13 @@ struct detail::Describe<Attention> {
   static constexpr std::string_view summary = "scaled dot-product attention, prefill or decode";
   static constexpr auto fields = field_table(
       field("heads", &Attention::heads, "query heads"),
-      field("q_len", &Attention::q_len, "queries per sequence, or of each as 512+77; 1 in decode"),
+      field("q_len", &Attention::q_len, "queries per sequence, or a list such as 512+77; 1 in decode"),
       field("head_dim", &Attention::head_dim, "size of a query or key"), field("batch", &Attention::batch, "sequences"),
-      field("kv_heads", &Attention::kv_heads, "key and value heads").or_else(&Attention::heads),
+      field("kv_heads", &Attention::kv_heads, "KV heads, for grouped-query attention").or_else(&Attention::heads),
       field("kv_len", &Attention::kv_len, "keys per sequence, cached and new").or_else(&Attention::q_len),
       field("v_head_dim", &Attention::v_head_dim, "size of a value").or_else(&Attention::head_dim),
       field("causal", &Attention::causal, "mask later keys; the last query is aligned with the last key"),
-      field("window", &Attention::window, "keys seen looking back, the query's own included; 0 for all"),
+      field("window", &Attention::window, "sliding window, including the query's own key; 0 for none"),
       field("kv_dtype", &Attention::kv_dtype, "how keys and values are stored").or_else(&Attention::dtype),
       field("fused", &Attention::fused, "one kernel; if not, the score matrix goes through memory"),
       dtype_field<Attention>, backward_field<Attention>,
@@ -200,9 +200,11 @@ constexpr Attention with_lengths(Attention op, const Lengths& q_lens, const Leng
   std::int64_t most_keys = 0;
   op.batch = op.q_len = 0;
   auto kv_len = std::begin(kv_lens);
-  for (const auto q_len : q_lens) {
+  for (const auto given : q_lens) {
+    const auto q_len = static_cast<std::int64_t>(given);
     sequence.q_len = q_len;
-    sequence.kv_len = std::optional<std::int64_t>(kv_len == std::end(kv_lens) ? -1 : *kv_len++);
+    sequence.kv_len =
+        std::optional<std::int64_t>(kv_len == std::end(kv_lens) ? -1 : static_cast<std::int64_t>(*kv_len++));
     if (q_len < 0 || sequence.kv_len < 0 || (op.chunk_size > 0 && q_len > sequence.kv_len))
       return sequence;  // which is invalid
     ++op.batch;

@@ -46,7 +46,7 @@ template <Exchange Which>
 struct Describe<Collective<Which>> {
   using Op = Collective<Which>;
   static constexpr std::string_view kind = to_string(Which);
-  static constexpr std::string_view summary = "collective, as one rank sees it";
+  static constexpr std::string_view summary = "one rank's share of a collective";
   static constexpr auto fields =
       field_table(field("ranks", &Op::ranks, "devices that take part"),
                   field("message_bytes", &Op::message_bytes, "the larger buffer on one rank, as nccl-tests counts it"),

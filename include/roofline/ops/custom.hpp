@@ -22,7 +22,7 @@ struct detail::Describe<Custom> {
   static constexpr auto fields = field_table(
       field("flops", &Custom::flops, "operations, a multiply-add counting as two"),
       field("bytes", &Custom::bytes, "bytes read and written"),
-      field("matmul", &Custom::matmul, "the FLOPs are matrix products; if not, they meet the vector roof"),
+      field("matmul", &Custom::matmul, "the FLOPs are matrix products; if not, they run on the vector units"),
       dtype_field<Custom>, backward_field<Custom>,
       field("sfu_flops", &Custom::sfu_flops, "those of the FLOPs that are exp, tanh and the like").lenient(),
       field("l2_bytes", &Custom::l2_bytes, "bytes that pass through L2, if that is more").lenient());

@@ -31,8 +31,8 @@ struct detail::Describe<Gemm> {
   static constexpr std::string_view summary = "matrix product: (m x k) by (k x n)";
   static constexpr auto fields = field_table(
       field("m", &Gemm::m, "rows of the input and the output"),
-      field("n", &Gemm::n, "columns of the weight and the output"), field("k", &Gemm::k, "length of the sum"),
-      field("batch", &Gemm::batch, "independent products, each with its own weight"),
+      field("n", &Gemm::n, "columns of the weight and the output"), field("k", &Gemm::k, "the reduction dimension"),
+      field("batch", &Gemm::batch, "independent GEMMs, each with its own weight"),
       field("weight_dtype", &Gemm::weight_dtype, "how the weight is stored").or_else(&Gemm::dtype),
       field("out_dtype", &Gemm::out_dtype, "how the output is stored").or_else(&Gemm::dtype),
       field("bias", &Gemm::bias, "add a vector of n"),

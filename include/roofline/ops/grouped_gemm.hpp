@@ -27,16 +27,16 @@ struct detail::Describe<GroupedGemm> {
 
   static constexpr std::string_view kind = "grouped_gemm";
   static constexpr std::string_view summary = "matrix products of uneven groups of rows, each with its own weight";
-  static constexpr auto fields = field_table(
-      field("m", &Op::m, "rows of all groups together, or of each as 512+0+77"),
-      field("n", &Op::n, "columns of each weight and of the output"), field("k", &Op::k, "length of the sum"),
-      field("groups", &Op::groups, "weights"),
-      field("active_groups", &Op::active_groups, "groups that have any rows; by default as many as can").at_least(1),
-      field("weight_dtype", &Op::weight_dtype, "how the weights are stored").or_else(&Op::dtype),
-      field("out_dtype", &Op::out_dtype, "how the output is stored").or_else(&Op::dtype), scaling_field<Op>,
-      dtype_field<Op>, backward_field<Op>,
-      field("input_grad", &Op::input_grad, "backward: compute the input's gradient"),
-      field("weight_grad", &Op::weight_grad, "backward: compute the weights' gradients"));
+  static constexpr auto fields =
+      field_table(field("m", &Op::m, "rows of all groups together, or a list such as 512+0+77"),
+                  field("n", &Op::n, "columns of each weight and of the output"),
+                  field("k", &Op::k, "the reduction dimension"), field("groups", &Op::groups, "weights"),
+                  field("active_groups", &Op::active_groups, "groups that have any rows; by default all").at_least(1),
+                  field("weight_dtype", &Op::weight_dtype, "how the weights are stored").or_else(&Op::dtype),
+                  field("out_dtype", &Op::out_dtype, "how the output is stored").or_else(&Op::dtype), scaling_field<Op>,
+                  dtype_field<Op>, backward_field<Op>,
+                  field("input_grad", &Op::input_grad, "backward: compute the input's gradient"),
+                  field("weight_grad", &Op::weight_grad, "backward: compute the weights' gradients"));
 
   static constexpr Text<119> conflict(const Op& op) {
     if (op.active_groups > op.groups)

@@ -23,9 +23,8 @@ struct Describe<Indexed<Which>> {
   using Op = Indexed<Which>;
 
   static constexpr std::string_view kind = Which == Indexing::gather ? "gather" : "scatter";
-  static constexpr std::string_view summary = Which == Indexing::gather
-                                                  ? "picks rows of a table by index"
-                                                  : "writes rows to a table by index, and sums those that meet";
+  static constexpr std::string_view summary =
+      Which == Indexing::gather ? "picks rows of a table by index" : "scatter-add: adds rows into a table by index";
   static constexpr auto fields =
       field_table(field("rows", &Op::rows, "indices"), field("cols", &Op::cols, "elements of a row"),
                   field("table_rows", &Op::table_rows, "rows of the table; no more than these are touched").at_least(1),

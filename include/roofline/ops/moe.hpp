@@ -31,12 +31,14 @@ struct Moe {
   Scaling scaling = Scaling::none;
   DType dtype = DType::bf16;
   bool backward = false;
+  bool input_grad = true;
+  bool weight_grad = true;
 };
 
 template <>
 struct detail::Describe<Moe> {
   static constexpr std::string_view kind = "moe";
-  static constexpr std::string_view summary = "a layer of experts, as one GPU sees it";
+  static constexpr std::string_view summary = "one GPU's share of a mixture-of-experts layer";
   static constexpr auto fields = field_table(
       field("tokens", &Moe::tokens, "tokens that are routed, over all GPUs"),
       field("hidden", &Moe::hidden, "elements of a token"),
@@ -45,12 +47,14 @@ struct detail::Describe<Moe> {
       field("gated", &Moe::gated, "an expert has three weights; if not, two"),
       field("tensor_parallel", &Moe::tensor_parallel, "GPUs that share each expert's width").at_least(1),
       field("expert_parallel", &Moe::expert_parallel, "GPUs that share the experts").at_least(1),
-      field("distribution", &Moe::distribution, "of the routing: balanced, random or skewed"),
+      field("distribution", &Moe::distribution, "token routing: balanced, random or skewed"),
       field("active_experts", &Moe::active_experts, "this GPU's experts that get any token, if that is known")
           .at_least(1),
       field("covers", &Moe::covers, "layer, or products without the routing and the sum"),
       field("weight_dtype", &Moe::weight_dtype, "how the weights are stored").or_else(&Moe::dtype), scaling_field<Moe>,
-      dtype_field<Moe>, backward_field<Moe>);
+      dtype_field<Moe>, backward_field<Moe>,
+      field("input_grad", &Moe::input_grad, "backward: compute the input's gradient"),
+      field("weight_grad", &Moe::weight_grad, "backward: compute the weights' gradients"));
 
   static constexpr Text<119> conflict(const Moe& op) {
     if (op.top_k > op.experts) return reason("top_k (", op.top_k, ") exceeds experts (", op.experts, ")");
@@ -86,8 +90,13 @@ struct detail::Describe<Moe> {
     const Bytes logits = op.covers == MoePart::layer ? real(op.tokens) * real(op.experts) * element : Bytes();
     Tensors t{Sort::experts, tokens, tokens, active(op) * stored_expert(op), logits};
     if (op.backward) {
-      t.other_inputs += tokens + rows(op) * (op.gated ? 2 : 1) * real(width(op)) * element;  // the activation's input
-      t.other_outputs = logits + real(local_experts(op)) * expert_weights(op) * element;
+      t.other_inputs += rows(op) * (op.gated ? 2 : 1) * real(width(op)) * element;  // the activation's input
+      t.other_outputs = logits;
+      if (!op.input_grad) t.output = Bytes();
+      if (op.weight_grad) {
+        t.other_inputs += tokens;
+        t.other_outputs += real(local_experts(op)) * expert_weights(op) * element;
+      }
     }
     return t;
   }
@@ -99,16 +108,23 @@ struct detail::Describe<Moe> {
     const double experts = real(local_experts(op));
     const Port weight = port("weight", experts, expert_weights(op), op.weight_dtype.value_or(op.dtype));
     const Port router = port("router", real(op.tokens), real(op.experts), wide).with(Match::indices);
-    return {{port("input", tokens, real(op.hidden), wide).with(Kept::always),
+    return {{port("input", tokens, real(op.hidden), wide).with(Kept::for_partner),
              weight.with(experts * stored_expert(op)).with(Supply::parameter).with(Kept::always),
              router.with(Supply::optional).with(Kept::always)},
             port("result", tokens, real(op.hidden), wide),
             port("activations", rows(op), (op.gated ? 2 : 1) * real(width(op)), wide)};
   }
 
+  /// An expert's matrices that each row meets. Every backward pass goes through the down projection, only one for the
+  /// input goes on through the others, and the weights' gradients take one more product each.
+  static constexpr double matrices_met(const Moe& op) {
+    const double up = op.gated ? 2 : 1;
+    return op.backward ? 1 + (op.input_grad ? up : 0) + (op.weight_grad ? up + 1 : 0) : up + 1;
+  }
+
   /// The activation is counted as swiglu or silu, and the weighted sum as a multiply-add.
   static constexpr Work count(const Moe& op) {
-    const Flops products((op.backward ? 4 : 2) * rows(op) * expert_weights(op));
+    const Flops products(2 * rows(op) * matrices_met(op) * real(op.hidden) * real(width(op)));
     if (products == Flops()) return no_work(op.dtype);
     const Flops activations(rows(op) * real(width(op)));
     const RowFormula& activation = op.gated ? formulas::swiglu : formulas::silu;

@@ -14,10 +14,12 @@ struct Quantise {
   Scaling scaling = Scaling::none;
 };
 
+using Quantize = Quantise;
+
 template <>
 struct detail::Describe<Quantise> {
   static constexpr std::string_view kind = "quantise";
-  static constexpr std::string_view summary = "cast to a narrow type, with scales";
+  static constexpr std::string_view summary = "cast to a low-precision type, with scales";
   static constexpr auto fields =
       field_table(field("rows", &Quantise::rows, "rows, such as tokens"),
                   field("cols", &Quantise::cols, "elements of a row"), dtype_field<Quantise>, backward_field<Quantise>,

@@ -43,8 +43,8 @@ constexpr Bytes scaled_bytes(Scaling scaling, Operand operand, DType dtype, doub
 }
 
 template <class Op>
-inline constexpr auto scaling_field =
-    field("scaling", &Op::scaling, "what shares a scale: none, tensor, token, channel, block128, group, nvfp4 or mx");
+inline constexpr auto scaling_field = field(
+    "scaling", &Op::scaling, "quantisation granularity: none, tensor, token, channel, block128, group, nvfp4 or mx");
 
 }  // namespace detail
 

@@ -156,8 +156,9 @@ ROOFLINE_LAZY class ScenarioTrials {
     std::int64_t batch = std::min(advice.compute_bound_batch.value_or(largest), largest);
     if (batch <= s_.batch) return;
     if (plan_.scenario.global_batch > 0) return offer_fewer_micro_steps(advice, largest);
-    const char* limit = advice.compute_bound_batch ? ", where it turns compute-bound"
-                                                   : "; it never turns compute-bound, memory runs out first";
+    const char* limit = advice.compute_bound_batch
+                            ? ", where it turns compute-bound"
+                            : ", the most that fits in memory, since it never turns compute-bound";
     if (advice.compute_bound_batch > batch) limit = "";  // that would leave no room to spare
     if (s_.phase != Phase::decode) {
       const auto gain = [&](std::int64_t size) {
@@ -190,7 +191,7 @@ ROOFLINE_LAZY class ScenarioTrials {
     const Seconds limit = s_.max_ttft > Seconds() ? std::min(s_.max_ttft, slow_first_token) : slow_first_token;
     offer(advice, HintKind::cache_prefix, with(&Scenario::cached_tokens, half),
           joined("cache a prefix of ", half, " tokens"),
-          "tokens that an earlier prompt had need no prefill; uncalibrated, and for half of each prompt",
+          "cached tokens need no prefill; uncalibrated, assuming that half of each prompt hits the cache",
           plan_.serving.ttft > limit ? 0 : clear_saving);
   }
 
@@ -206,8 +207,8 @@ ROOFLINE_LAZY class ScenarioTrials {
       if (drafting.concurrency < s_.concurrency) change += joined(" and a concurrency of ", drafting.concurrency);
     }
     offer(advice, HintKind::speculate, drafting, std::move(change),
-          joined("one pass over the weights checks several tokens; uncalibrated, and for ",
-                 has_drafter ? "" : "an EAGLE head and ", "an acceptance of ",
+          joined("one pass over the weights verifies several tokens; uncalibrated, assuming ",
+                 has_drafter ? "" : "an EAGLE draft head and ", "an acceptance rate of ",
                  nearest_integer(100 * *drafting.acceptance), "%"));
   }
 
@@ -221,10 +222,11 @@ ROOFLINE_LAZY class ScenarioTrials {
     }
     if (runs_eager_kernels())
       offer(advice, HintKind::fuse, with(&Scenario::compile, true), "use torch.compile",
-            "the streaming ops between two products become one kernel", least_share_of_step);
+            "the elementwise ops and norms between two GEMMs become one kernel", least_share_of_step);
     Scenario captured = s_;
     captured.overheads.host_time = {};
-    offer(advice, HintKind::cuda_graph, captured, "capture the step in a CUDA graph", "much of it is the host's time");
+    offer(advice, HintKind::cuda_graph, captured, "capture the step in a CUDA graph",
+          "much of it is launch overhead on the host");
   }
 
   void add_scenario_hints(Advice& advice) const {
@@ -240,13 +242,13 @@ ROOFLINE_LAZY class ScenarioTrials {
     if (s_.phase != Phase::train && bits(s_.weight_dtype.value_or(s_.dtype)) >= 16) {
       offer(advice, HintKind::quantise_weights, with(&Scenario::weight_dtype, narrow),
             joined("store the weights in ", to_string(narrow)),
-            "the GEMMs mostly wait for their weights; check the accuracy");
+            "the GEMMs' time goes mostly to reading the weights; check the accuracy");
     }
     if (is_decode && bits(s_.kv_dtype.value_or(DType::bf16)) >= 16) {
       const DType cache = narrow_cache_type(device_, s_);
       offer(advice, HintKind::quantise_kv_cache, with(&Scenario::kv_dtype, cache),
             joined("store the KV cache in ", to_string(cache)),
-            "attention mostly waits for the cache; check the accuracy");
+            "attention's time goes mostly to reading the KV cache; check the accuracy");
     }
     if (s_.cached_tokens == 0 && (s_.phase == Phase::serve || s_.phase == Phase::prefill)) offer_prefix_cache(advice);
     if (is_decode && s_.draft_tokens.value_or(0) == 0) offer_speculation(advice);

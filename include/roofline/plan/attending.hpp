@@ -32,7 +32,7 @@ ROOFLINE_LAZY double compressed_pairs(std::int64_t tokens, std::int64_t compress
 
 ROOFLINE_LAZY void mask_attention(Attention& op, const BlockBuilder<>& b, const Sequences& each, const KeySet& keys) {
   op.causal = b.m.causal;
-  if (keys.window < each.context) (b.m.design.window_is_chunk ? op.chunk_size : op.window) = keys.window;
+  if (keys.window < each.context) (b.m.design.quirks.window_is_chunk ? op.chunk_size : op.window) = keys.window;
   if (keys.top_k < *op.kv_len) op.selected_keys = keys.top_k;
   if (keys.compression == 1) return;
   const std::int64_t most = op.selected_keys > 0 ? op.selected_keys : *op.kv_len;

@@ -68,7 +68,7 @@ ROOFLINE_LAZY class BlockBuilder : public GraphBuilder<> {
 
   /// Whether one product stands for both weights.
   [[nodiscard]] bool joins(Projection one, Projection other) const {
-    return have_one_format(one, other) && (profile.joins_projections || m.design.joins_projections);
+    return have_one_format(one, other) && (profile.joins_projections || m.design.quirks.joins_projections);
   }
   [[nodiscard]] bool have_one_format(Projection one, Projection other) const {
     return !uses_checkpoint_formats(m, s) || stored_format(one) == stored_format(other);
@@ -200,7 +200,7 @@ ROOFLINE_LAZY class BlockBuilder : public GraphBuilder<> {
 
   /// Normalises each stretch of `length` columns. `weights` is 0 where the norm has none.
   Id normalise(std::string_view name, Id x, std::int64_t length, std::int64_t weights) {
-    own(real(weights) * m.design.norm_vectors.value_or(m.norm == Norm::layer ? 2 : 1));
+    own(real(weights) * m.design.quirks.norm_vectors.value_or(m.norm == Norm::layer ? 2 : 1));
     const std::int64_t rows = nearest_integer(real(rows_of(x)) * real(cols_of(x) / length));
     const Op op = m.norm == Norm::layer ? Op(LayerNorm{rows, length, base}) : Op(RmsNorm{rows, length, base});
     return shaped(run(name, op, {x}), rows_of(x), cols_of(x));

@@ -134,7 +134,7 @@ ROOFLINE_LAZY std::optional<Error> shortcut_error(const Transformer& m, const Sc
 ROOFLINE_LAZY std::optional<Error> training_error(const Transformer& m, const Scenario& s) {
   if ((s.weight_dtype.value_or(s.dtype) != s.dtype && s.lora_rank == 0) || s.kv_dtype)
     return bad_setting(
-        "weight_dtype and kv_dtype are for prefill and decode; with lora_rank, weight_dtype gives QLoRA");
+        "weight_dtype and kv_dtype are for prefill and decode; in training, weight_dtype needs lora_rank (QLoRA)");
   if (s.engine) return bad_setting("engine is for prefill, decode and serve; training has framework");
   if (s.memory_share) return bad_setting("memory_share is for prefill, decode and serve");
   if (s.eager) return bad_setting("eager is for prefill and decode; in training, host_time stands for the host");

@@ -80,7 +80,7 @@ ROOFLINE_LAZY class EagerFunctions {
     const Id scale = w_.map("rsqrt", w_.map<Add>("add", mean));
     Id normed = w_.combine("mul", x, scale);
     Id weight = read(1);
-    if (design_.weighs_norms_in_fp32 && wide != op.dtype) {
+    if (design_.quirks.weighs_norms_in_fp32 && wide != op.dtype) {
       weight = w_.map<Add>("add", w_.cast(weight, wide));
       w_.cast(w_.combine("mul", normed, weight), op.dtype, result());
     } else {
@@ -118,7 +118,7 @@ ROOFLINE_LAZY class EagerFunctions {
   }
 
   [[nodiscard]] std::int64_t rotated_in(const Rope& op) const {
-    return std::min(std::max<std::int64_t>(design_.rotated_dim.value_or(op.head_dim), 2), op.head_dim);
+    return std::min(std::max<std::int64_t>(design_.quirks.rotated_dim.value_or(op.head_dim), 2), op.head_dim);
   }
 
   /// x cos + cat(-second half, first half) sin. The heads are transposed in front of the tokens.

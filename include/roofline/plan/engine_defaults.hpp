@@ -47,7 +47,7 @@ ROOFLINE_LAZY std::optional<DType> default_cache_dtype(const Device& device, con
       m.design.quantisation.formats.empty() && (s.dtype == DType::fp8 || s.dtype == DType::fp4);
   if (s.engine == Engine::tensorrt_llm && needs_checkpoint) return DType::fp8;
   const bool is_sparse_on_blackwell = m.design.indexer.top_k > 0 && architecture_of(device).generation >= 10;
-  if (s.engine == Engine::sglang && (is_sparse_on_blackwell || m.design.output_groups > 0)) return DType::fp8;
+  if (s.engine == Engine::sglang && (is_sparse_on_blackwell || m.design.quirks.output_groups > 0)) return DType::fp8;
   return {};
 }
 

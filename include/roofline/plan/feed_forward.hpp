@@ -54,7 +54,7 @@ ROOFLINE_LAZY class RoutedExperts {
   explicit RoutedExperts(BlockBuilder<>& builder)
       : b_(builder),
         e_(b_.m.experts),
-        hidden_(b_.m.design.expert_hidden > 0 ? b_.m.design.expert_hidden : b_.m.hidden),
+        hidden_(b_.m.design.quirks.expert_hidden > 0 ? b_.m.design.quirks.expert_hidden : b_.m.hidden),
         spread_(b_.s.expert_parallel),
         width_split_(expert_group(b_.s) / spread_),
         width_(ceil_div(e_.width, width_split_)),
@@ -90,13 +90,14 @@ ROOFLINE_LAZY class RoutedExperts {
 
   [[nodiscard]] Linear up() const {
     const std::int64_t parts = up_matrices(b_.m.mlp);
-    Linear l{"experts up", Projection::experts_up, hidden_, parts * e_.width, Split::outputs, b_.m.design.expert_bias};
+    Linear l{"experts up",     Projection::experts_up, hidden_,
+             parts * e_.width, Split::outputs,         b_.m.design.quirks.expert_bias};
     l.parts = parts;
     l.local_out = parts * width_;
     return l;
   }
   [[nodiscard]] Linear down() const {
-    return {"experts down", Projection::experts_down, e_.width, hidden_, Split::inputs, b_.m.design.expert_bias};
+    return {"experts down", Projection::experts_down, e_.width, hidden_, Split::inputs, b_.m.design.quirks.expert_bias};
   }
 
   /// An engine's kernels were timed as a whole layer.
@@ -195,10 +196,11 @@ ROOFLINE_LAZY Id norm_if_both(BlockBuilder<>& b, Id x) {
 
 ROOFLINE_LAZY Id add_routed_experts(BlockBuilder<>& b, Id x) {
   const Transformer& m = b.m;
-  const std::int64_t narrow = m.design.expert_hidden;
+  const std::int64_t narrow = m.design.quirks.expert_hidden;
   if (b.layer.has_mlp) b.own(real(m.experts.count));  // Gemma 4's scale for each expert
-  const Id logits = b.linear(
-      {"router", Projection::other, m.hidden, m.experts.count, Split::none, m.design.expert_bias}, norm_if_both(b, x));
+  const Id logits =
+      b.linear({"router", Projection::other, m.hidden, m.experts.count, Split::none, m.design.quirks.expert_bias},
+               norm_if_both(b, x));
   Id y = norm_if_both(b, x);
   if (narrow > 0) y = b.linear({"to experts' size", Projection::other, m.hidden, narrow, Split::none, m.mlp_bias}, y);
   y = RoutedExperts(b).add(y, logits);

@@ -9,11 +9,11 @@ ROOFLINE_BEGIN_NAMESPACE
 namespace detail {
 
 /// The columns of the residual stream, of which hyper-connections (arXiv:2512.24880) have several.
-inline std::int64_t stream_width(const Transformer& m) { return m.design.residual_streams * m.hidden; }
+inline std::int64_t stream_width(const Transformer& m) { return m.design.quirks.residual_streams * m.hidden; }
 
 /// Hyper-connections weigh their streams by `weights` numbers, which they project from them.
 ROOFLINE_LAZY Id mix_streams(BlockBuilder<>& b, Id x, std::int64_t weights, double scales) {
-  if (b.m.design.residual_streams == 1) return x;
+  if (b.m.design.quirks.residual_streams == 1) return x;
   const Id projected = b.linear({"stream weights", Projection::other, stream_width(b.m), weights}, x);
   b.own(real(weights) + scales);
   Mul op{b.own_tokens, stream_width(b.m), b.base};
@@ -33,7 +33,7 @@ ROOFLINE_LAZY Id norm_stream(BlockBuilder<>& b, std::string_view name, Id x) {
 /// Each stream has a weight for reading it, one for writing it, and one for each stream that it is mixed into. Each of
 /// those three kinds has a scale.
 ROOFLINE_LAZY Id begin_half(BlockBuilder<>& b, std::string_view norm, Id x) {
-  const std::int64_t streams = b.m.design.residual_streams;
+  const std::int64_t streams = b.m.design.quirks.residual_streams;
   return norm_stream(b, norm, mix_streams(b, x, (2 + streams) * streams, 3));
 }
 
@@ -49,14 +49,14 @@ ROOFLINE_LAZY Id add_layer(BlockBuilder<>& b, const Layer& layer, Id x) {
   std::optional<Id> shared_input;
   if (layer.mixer != Mixer::none) {
     const Id normed = begin_half(b, "attention norm", x);
-    if (b.m.design.parallel_blocks) shared_input = normed;
+    if (b.m.design.quirks.parallel_blocks) shared_input = normed;
     const Id all = b.gather_tokens("attention", normed);
     x = end_half(b, "attention residual", x, b.sum_over_ranks("attention", add_mixer(b, all)));
   }
   if (layer.has_mlp || layer.has_experts)
     x = end_half(b, "MLP residual", x,
                  add_feed_forward(b, shared_input ? *shared_input : begin_half(b, "MLP norm", x)));
-  if (const std::int64_t width = b.m.design.per_layer_width; width > 0) {
+  if (const std::int64_t width = b.m.design.quirks.per_layer_width; width > 0) {
     const Id own_input = b.layer_inputs ? b.part_of(*b.layer_inputs, b.own_tokens, width)
                                         : b.input("layer's embedding", b.own_tokens, width);
     const Id gate = b.linear({"layer input gate", Projection::other, b.m.hidden, width}, x);
@@ -84,19 +84,19 @@ ROOFLINE_LAZY Id add_embedding(BlockBuilder<>& b) {
   x = b.sum_over_ranks("embedding", x);
   if (table_width(m) != m.hidden)
     x = b.linear({"from embedding's size", Projection::other, table_width(m), m.hidden}, x);
-  if (m.design.embedding_norm) x = b.normalise("embedding norm", x);
+  if (m.design.quirks.embedding_norm) x = b.normalise("embedding norm", x);
   if (const std::int64_t table_rows = (m.learned_positions ? m.context : 0) + m.token_types; table_rows > 0) {
     b.own(real(table_rows) * real(m.hidden));
     x = b.run("positions", Add{b.own_tokens, m.hidden, b.base}, {x});
   }
-  if (const std::int64_t width = m.design.per_layer_width; width > 0) {
+  if (const std::int64_t width = m.design.quirks.per_layer_width; width > 0) {
     const std::int64_t all = m.layers * width;
-    const Id looked_up = look_up(b, "layers' embeddings", ids, m.design.per_layer_vocab, all);
+    const Id looked_up = look_up(b, "layers' embeddings", ids, m.design.quirks.per_layer_vocab, all);
     const Id projected = b.linear({"layers' inputs", Projection::other, m.hidden, all}, x);
     b.layer_inputs = b.sum("layers' input sum", b.normalise("layers' input norm", projected, width, width),
                            b.part_of(looked_up, b.own_tokens, all));
   }
-  if (m.design.residual_streams == 1) return x;
+  if (m.design.quirks.residual_streams == 1) return x;
   return b.shaped(b.run("copies for the streams", Copy{b.own_tokens, m.hidden, b.base}, {x}), b.own_tokens,
                   stream_width(m));
 }
@@ -104,7 +104,7 @@ ROOFLINE_LAZY Id add_embedding(BlockBuilder<>& b) {
 /// Prefill needs the logits of each sequence's last position only. Returns the head's weight.
 ROOFLINE_LAZY Id add_logits(BlockBuilder<>& b, Id x, std::optional<Id> weight) {
   Linear head{"output head", Projection::head, table_width(b.m), b.m.vocab, Split::outputs};
-  head.bias = b.m.head == Head::masked_language || b.m.design.head_bias;
+  head.bias = b.m.head == Head::masked_language || b.m.design.quirks.head_bias;
   head.is_sampled = !b.trains && b.m.head != Head::masked_language;
   head.shared_weight = weight;
   const Id logits = b.linear(head, b.gather_tokens("head", x));
@@ -139,8 +139,8 @@ ROOFLINE_LAZY Id add_prediction_module(BlockBuilder<>& b, const std::vector<Laye
 ROOFLINE_LAZY void add_head(BlockBuilder<>& b, Id stream) {
   const Transformer& m = b.m;
   const bool is_masked = m.head == Head::masked_language;
-  Id x = mix_streams(b, stream, m.design.residual_streams, 1);
-  if (m.design.final_norm) x = norm_stream(b, "final norm", x);
+  Id x = mix_streams(b, stream, m.design.quirks.residual_streams, 1);
+  if (m.design.quirks.final_norm) x = norm_stream(b, "final norm", x);
   if (table_width(m) != m.hidden) x = b.linear({"to embedding's size", Projection::other, m.hidden, table_width(m)}, x);
   const auto linear_on = [&](Id from, const char* name, std::int64_t out, bool bias, bool is_per_sequence) {
     Linear l{name, Projection::other, b.cols_of(from), out, Split::none, bias};

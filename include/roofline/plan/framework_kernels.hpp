@@ -52,9 +52,10 @@ ROOFLINE_LAZY class FrameworkKernels {
       write_loss(*loss);
       return true;
     }
-    return !b_.profile.fuses && (write_eagerly<RmsNorm>(op) || write_eagerly<Rope>(op) || write_eagerly<SwiGlu>(op) ||
-                                 write_eagerly<GeGlu>(op) || (b_.m.design.writes_out_gelu && write_eagerly<Gelu>(op)) ||
-                                 write_eagerly<Embedding>(op));
+    return !b_.profile.fuses &&
+           (write_eagerly<RmsNorm>(op) || write_eagerly<Rope>(op) || write_eagerly<SwiGlu>(op) ||
+            write_eagerly<GeGlu>(op) || (b_.m.design.quirks.writes_out_gelu && write_eagerly<Gelu>(op)) ||
+            write_eagerly<Embedding>(op));
   }
 
   /// For an op that stays one kernel.

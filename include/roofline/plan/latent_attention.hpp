@@ -156,9 +156,9 @@ ROOFLINE_LAZY Id add_compressed_attention(BlockBuilder<>& b, Id x) {
     result = *attend_to(b, op, queries, keys, result);
   }
 
-  Linear grouped{"output groups", Projection::attention_output, m.heads * m.head_dim / design.output_groups,
-                 design.output_groups * design.output_rank, Split::outputs};
-  grouped.groups = design.output_groups;
+  Linear grouped{"output groups", Projection::attention_output, m.heads * m.head_dim / design.quirks.output_groups,
+                 design.quirks.output_groups * design.quirks.output_rank, Split::outputs};
+  grouped.groups = design.quirks.output_groups;
   if (b.layer.has_rotary && rotary > 0) {  // the results are rotated back, which inference does in place
     const Id attended = std::exchange(result, rotate(b, b.part_of(result, b.tokens, heads * rotary), rotary));
     if (b.trains) {

@@ -37,13 +37,14 @@ ROOFLINE_LAZY const char* design_fault(const Transformer& m) {
            format.packed_bits <= bits(format.weight);
   };
   if (any_listed_layer(d, has_unsound_sizes))
-    return "a layer's own sizes are out of range, or its key heads do not divide the heads";
+    return "a layer's own sizes are out of range, or its KV heads do not divide the heads";
   if (any_listed_layer(d, names_what_is_lacking) || d.quantisation.head > formats.size())
     return "a layer names a mixer or a format that there is not";
   if (!std::all_of(formats.begin(), formats.end(), is_valid) || !in_range(d.quantisation.cache, 0))
     return "a format of the quantisation has a dtype, a scaling or a group that is out of range";
-  if (d.output_groups > 0 && m.heads % d.output_groups != 0) return "the output groups must divide the heads";
-  if (d.per_layer_width > 0 && (d.residual_streams > 1 || d.prediction_modules > 0))
+  if (d.quirks.output_groups > 0 && m.heads % d.quirks.output_groups != 0)
+    return "the output groups must divide the heads";
+  if (d.quirks.per_layer_width > 0 && (d.quirks.residual_streams > 1 || d.prediction_modules > 0))
     return "per-layer embeddings are not modelled with several residual streams or with multi-token prediction";
   return nullptr;
 }
@@ -88,7 +89,7 @@ ROOFLINE_LAZY Result<Transformer> completed(Transformer m) {
            {"latent.q_rank", m.latent.q_rank, false},
            {"latent.rope_dim", m.latent.rope_dim, false, m.head_dim},
            {"latent.v_head_dim", m.latent.v_head_dim, is_latent},
-           {"the rotated part of a head", d.rotated_dim.value_or(0), false, m.head_dim},
+           {"the rotated part of a head", d.quirks.rotated_dim.value_or(0), false, m.head_dim},
            {"the recurrent heads", d.recurrence.heads, recurs, 65536},
            {"a recurrent head's size", d.recurrence.head_dim, recurs, 65536},
            {"the recurrent groups", d.recurrence.groups, recurs, d.recurrence.heads},
@@ -97,14 +98,14 @@ ROOFLINE_LAZY Result<Transformer> completed(Transformer m) {
            {"the indexer's heads", d.indexer.heads, indexes, 4096},
            {"the indexer's head_dim", d.indexer.head_dim, indexes, 65536},
            {"the indexer's top k", d.indexer.top_k, indexes},
-           {"the output groups", d.output_groups, false, m.heads},
-           {"the output rank", d.output_rank, d.output_groups > 0},
-           {"the residual streams", d.residual_streams, true, 64},
-           {"the embedding's width", d.embedding_width, false},
-           {"the vectors of a norm", d.norm_vectors.value_or(0), false, 2},
-           {"the experts' hidden size", d.expert_hidden, false},
-           {"the per-layer embedding's size", d.per_layer_width, false, 65536},
-           {"the per-layer vocabulary", d.per_layer_vocab, d.per_layer_width > 0},
+           {"the output groups", d.quirks.output_groups, false, m.heads},
+           {"the output rank", d.quirks.output_rank, d.quirks.output_groups > 0},
+           {"the residual streams", d.quirks.residual_streams, true, 64},
+           {"the embedding's width", d.quirks.embedding_width, false},
+           {"the vectors of a norm", d.quirks.norm_vectors.value_or(0), false, 2},
+           {"the experts' hidden size", d.quirks.expert_hidden, false},
+           {"the per-layer embedding's size", d.quirks.per_layer_width, false, 65536},
+           {"the per-layer vocabulary", d.quirks.per_layer_vocab, d.quirks.per_layer_width > 0},
            {"the multi-token prediction layers", d.prediction_modules, false, 64}}) {
     const std::int64_t least = size.is_needed ? 1 : 0;
     if (size.value < least || size.value > size.most) {
@@ -144,7 +145,7 @@ inline bool generates_tokens(const Transformer& m) { return m.causal && m.head =
 
 /// The columns of the embedding's table and of the head's input.
 inline std::int64_t table_width(const Transformer& m) {
-  return m.design.embedding_width > 0 ? m.design.embedding_width : m.hidden;
+  return m.design.quirks.embedding_width > 0 ? m.design.quirks.embedding_width : m.hidden;
 }
 
 /// A completed model, with its layers sorted into kinds.

@@ -17,7 +17,7 @@ struct Projected {
 /// Tensor parallelism gives a rank at least one key head, so few of them are repeated.
 ROOFLINE_LAZY Projected project_heads(BlockBuilder<>& b, Id x, std::int64_t size, std::int64_t model_kv_heads) {
   const Transformer& m = b.m;
-  const std::int64_t for_queries = m.design.attention_gate ? 2 : 1;
+  const std::int64_t for_queries = m.design.quirks.attention_gate ? 2 : 1;
   const std::int64_t for_keys = b.layer.shares_cache ? 0 : b.layer.keys_make_values ? 1 : 2;
   const std::int64_t query_width = b.shard(m.heads) * size;
   const std::int64_t key_width = b.shard(model_kv_heads) * size;
@@ -32,7 +32,7 @@ ROOFLINE_LAZY Projected project_heads(BlockBuilder<>& b, Id x, std::int64_t size
   b.check_split("the key heads", b.format_of(Projection::keys), model_kv_heads * size, key_width, Split::outputs);
   Projected heads;
   heads.rotated = {project(Projection::queries, for_queries, joins ? for_keys : 0)};
-  if (m.design.attention_gate) heads.gate = b.split_off(query_width);
+  if (m.design.quirks.attention_gate) heads.gate = b.split_off(query_width);
   if (!joins) {
     if (for_keys > 0) heads.rotated.push_back(project(Projection::keys, 0, 1));
     if (for_keys > 1) heads.values = {project(Projection::values, 0, 1)};
@@ -53,7 +53,7 @@ ROOFLINE_LAZY Id add_attention(BlockBuilder<>& b, Id x) {
 
   Projected heads = project_heads(b, x, size, model_kv_heads);
   if (m.qk_norm) {
-    const QkNormWeights span = m.design.qk_norm_weights;
+    const QkNormWeights span = m.design.quirks.qk_norm_weights;
     const std::int64_t norms = layer.shares_cache ? 1 : 2;
     const std::int64_t weighted_heads = span == QkNormWeights::all_heads ? m.heads + model_kv_heads : norms;
     std::int64_t weights = span == QkNormWeights::none ? 0 : weighted_heads * size;
@@ -61,7 +61,7 @@ ROOFLINE_LAZY Id add_attention(BlockBuilder<>& b, Id x) {
   }
   for (Id& each : heads.rotated) each = rotate(b, each, size);
 
-  const char* const windowed = m.design.window_is_chunk ? "chunked attention" : "windowed attention";
+  const char* const windowed = m.design.quirks.window_is_chunk ? "chunked attention" : "windowed attention";
   KeySet keys{layer.is_windowed ? windowed : "attention", heads.values};
   keys.tensors.insert(keys.tensors.begin(), heads.rotated.begin() + 1, heads.rotated.end());
   keys.model_heads = m.heads;
@@ -69,7 +69,7 @@ ROOFLINE_LAZY Id add_attention(BlockBuilder<>& b, Id x) {
   keys.cached = layer.shares_cache ? 0 : 2 * *op.kv_heads * size;
   keys.window = layer.is_windowed ? m.window : 0;
   Id result = *attend_to(b, op, {heads.rotated.front()}, keys);
-  if (m.design.attention_sinks) b.own(real(m.heads), real(op.heads));
+  if (m.design.quirks.attention_sinks) b.own(real(m.heads), real(op.heads));
   if (heads.gate) result = b.run("attention gate", SwiGlu{b.tokens, op.heads * size, b.base}, {*heads.gate, result});
   return b.linear(
       {"attention output", Projection::attention_output, m.heads * size, m.hidden, Split::inputs, m.output_bias},
@@ -136,7 +136,7 @@ ROOFLINE_LAZY Id add_recurrence(BlockBuilder<>& b, Id x) {
 
 ROOFLINE_LAZY Id add_mixer(BlockBuilder<>& b, Id x) {
   if (b.layer.mixer == Mixer::recurrence) return add_recurrence(b, x);
-  if (b.m.design.output_groups > 0) return add_compressed_attention(b, x);
+  if (b.m.design.quirks.output_groups > 0) return add_compressed_attention(b, x);
   return b.m.latent.kv_rank > 0 ? add_latent_attention(b, x) : add_attention(b, x);
 }
 

@@ -19,7 +19,7 @@ ROOFLINE_LAZY void make_classic(Transformer& m) {
   m.norm = Norm::layer;
   m.mlp = Mlp::gelu;
   m.qkv_bias = m.output_bias = m.mlp_bias = true;
-  m.design.joins_projections = true;
+  m.design.quirks.joins_projections = true;
 }
 
 /// DeepSeek-V3 is published in fp8, with one layer of multi-token prediction.
@@ -66,7 +66,7 @@ ROOFLINE_LAZY std::vector<Transformer> presets() {
       changed({"gemma-2-2b", 26, 2304, 8, 9216, 256000, 4, 256, 8192, true},
               [](M& m) {
                 m.mlp = Mlp::geglu;
-                m.output_norms = m.design.weighs_norms_in_fp32 = true;
+                m.output_norms = m.design.quirks.weighs_norms_in_fp32 = true;
                 m.window = 4096;
                 m.windowed_layers = 13;
               }),
@@ -74,24 +74,24 @@ ROOFLINE_LAZY std::vector<Transformer> presets() {
               [](M& m) {
                 m.window = 2047;
                 m.windowed_layers = 32;
-                m.design.joins_projections = true;
+                m.design.quirks.joins_projections = true;
               }),
       changed({"pythia-6.9b", 32, 4096, 32, 16384, 50432, 32, 128, 2048},
               [](M& m) {
                 make_classic(m);
-                m.design.rotated_dim = m.head_dim / 4;
+                m.design.quirks.rotated_dim = m.head_dim / 4;
               }),
       changed({"gpt2", 12, 768, 12, 3072, 50257, 12, 64, 1024, true},
               [](M& m) {
                 make_classic(m);
-                m.learned_positions = m.design.writes_out_gelu = true;
+                m.learned_positions = m.design.quirks.writes_out_gelu = true;
               }),
       changed({"bert-base", 12, 768, 12, 3072, 30522, 12, 64, 512, true},
               [](M& m) {
                 make_classic<>(m);
                 m.learned_positions = m.pooler = true;
                 m.token_types = 2;
-                m.causal = m.design.joins_projections = false;
+                m.causal = m.design.quirks.joins_projections = false;
                 m.head = Head::none;
               }),
   };

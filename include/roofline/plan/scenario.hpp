@@ -103,14 +103,14 @@ struct Scenario {  // NOLINT(clang-analyzer-optin.performance.Padding): initiali
   std::int64_t concurrency = 0;  ///< open requests on all GPUs. 0: the most that fit and keep to the limits
   Seconds max_ttft{};            ///< 0: no limit
   Seconds max_tpot{};
-  std::int64_t prefill_chunk = 0;         ///< the most prompt tokens in one step of a server; 0: the engine's
-  std::optional<DType> gradient_dtype{};  ///< how gradients are summed and kept; by default the framework's
-  bool no_overlap = false;                ///< no communication runs beside compute
-  std::optional<double> memory_share{};  ///< of the GPU, that inference may use; by default the engine's own rule holds
-  std::int64_t cached_tokens = 0;        ///< of each prompt, that a prefix cache already holds
-  std::optional<std::int64_t> draft_tokens{};  ///< that speculative decoding proposes for each sequence and step
-  std::optional<double> acceptance{};          ///< the chance that one of them is right, if those before it are
-  std::optional<KernelLibrary> attention{};    ///< by default the framework's or the engine's
+  std::int64_t prefill_chunk = 0;              ///< the most prompt tokens in one step of a server; 0: the engine's
+  std::optional<DType> gradient_dtype{};       ///< how gradients are summed and kept; by default the framework's
+  bool no_overlap = false;                     ///< no communication runs beside compute
+  std::optional<double> memory_share{};        ///< the fraction of GPU memory for inference; by default the engine's
+  std::int64_t cached_tokens = 0;              ///< the tokens of each prompt that hit the prefix cache
+  std::optional<std::int64_t> draft_tokens{};  ///< speculative decoding: draft tokens per sequence and step
+  std::optional<double> acceptance{};          ///< the chance that a draft token is accepted, if those before it were
+  std::optional<KernelLibrary> attention{};    ///< the attention back end; by default the framework's or the engine's
   detail::NamedSettings named{};
 };
 

@@ -31,6 +31,7 @@ ROOFLINE_LAZY class Estimate {
     const auto* attention = std::get_if<AttentionShape>(&kernel.shape);
     Priced priced = price(kernel, traits);
     if (kernel.family == Family::prefill && !attention->backward) bound_by_decode(priced, *attention, traits);
+    if (kernel.family == Family::collective) reach_usual_host(priced, kernel, traits);
     add(priced);
   }
 
@@ -153,6 +154,17 @@ ROOFLINE_LAZY class Estimate {
     }
     const KernelTime last = price({Family::decode, {}, shape.last_query()}, decode).time;
     prefill.time.busy_us += std::max(0.0, 0.92 * (last.busy_us + last.launch_us) - prefill.total_us());
+  }
+
+  /// Over PCIe, the built-in constants know one host for each device, and the L40S's was seven times slower than is
+  /// usual. So the range also covers a usual host, unless the user has timed their own.
+  [[gnu::cold, gnu::noinline]] void reach_usual_host(Priced& priced, Kernel kernel, Traits traits) const {
+    auto* collective = std::get_if<RoutedCollective>(&kernel.shape);
+    if (collective == nullptr || !CalibrationAccess::own(calibration_).empty()) return;
+    collective->route.host = Host::usual;
+    const double ratio = price(kernel, traits).total_us() / priced.total_us();
+    priced.low *= std::min(ratio, 1.0);
+    priced.high *= std::max(ratio, 1.0);
   }
 
   void add(Priced& priced) {

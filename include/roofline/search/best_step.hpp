@@ -112,7 +112,7 @@ ROOFLINE_LAZY Result<StepPlan> best_step_plan(const Device& device, const Graph&
   StepSearch<> search(hardware, graph, for_hints, budget, options.may_offload);
   search.run(starts.front(), *given);
   if (starts.size() > 1) search.start_from(starts.back());
-  if (!search.best) return search.failure.value_or(over_budget(search.least_peak));
+  if (!search.best) return search.failure.value_or(over_budget(search.least_peak, budget));
   return std::move(*search.best);
 }
 

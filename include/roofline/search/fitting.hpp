@@ -73,9 +73,10 @@ ROOFLINE_LAZY class Fitter {
   std::optional<TrainingStep<>> step_;
 };
 
-ROOFLINE_LAZY Error over_budget(Bytes least_peak) {
-  return fail(ErrorCode::unsupported, "no plan was found that needs under ",
-              nearest_integer(std::ceil(least_peak.value())), " bytes, which is over the budget");
+ROOFLINE_LAZY Error over_budget(Bytes least_peak, Bytes budget) {
+  return fail(ErrorCode::unsupported, "the lowest peak that a plan reaches is ",
+              nearest_integer(std::ceil(least_peak.value())), " bytes, which is over the budget of ",
+              nearest_integer(budget.value()));
 }
 
 ROOFLINE_LAZY Result<MemoryPlan> plan_for_budget(const Device& device, const Graph& graph, Bytes budget,
@@ -85,11 +86,11 @@ ROOFLINE_LAZY Result<MemoryPlan> plan_for_budget(const Device& device, const Gra
   const Result<Evaluation<>> before = evaluate(hardware, graph);
   if (!before) return before.error();
   const Fitter<> fitter(hardware, graph, *before, budget, options.may_offload);
-  if (fitter.plans.empty()) return over_budget(fitter.least_peak);
+  if (fitter.plans.empty()) return over_budget(fitter.least_peak, budget);
   Result<Fitting<>> confirmed = fitter.fitting(fitter.plans.front());
   if (!confirmed) return confirmed.error();
   Fitting<> best = *std::move(confirmed);
-  if (best.figures.peak > budget) return over_budget(best.figures.peak);
+  if (best.figures.peak > budget) return over_budget(best.figures.peak, budget);
   return MemoryPlan{std::move(best.treatments), std::move(best.step.graph), best.figures.time, best.figures.peak};
 }
 

@@ -39,6 +39,8 @@ from roofline._placing import find_device, hints, place, predict
 from roofline._report import Record, Report
 from roofline._tables import *  # noqa: F403
 
+Quantize = _tables.Quantise
+
 __all__ = [
     "Calibration",
     "Device",
@@ -48,6 +50,7 @@ __all__ = [
     "Op",
     "Placement",
     "Prediction",
+    "Quantize",
     "Record",
     "Report",
     "Work",

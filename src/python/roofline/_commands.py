@@ -11,7 +11,17 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from roofline import _core, _tables
 from roofline._core import ListedOp, Op
-from roofline._placing import DeviceLike, Options, Path, find_device, find_devices, listed, report_options, require
+from roofline._placing import (
+    DeviceLike,
+    Options,
+    Path,
+    find_device,
+    find_devices,
+    listed,
+    report_options,
+    require,
+    spelt_with_ise,
+)
 from roofline._report import Report
 
 if TYPE_CHECKING:
@@ -83,8 +93,9 @@ def report_model(
     `config` is a file, its folder, a preset, a dict or a transformers config. `draft_model` is one of the first three.
     """
     devices = find_devices(device)
-    settings = {name: str(value) for name, value in options.items() if name in _SETTINGS and value is not None}
-    others = cast(Options, {name: value for name, value in options.items() if name not in _SETTINGS})
+    given = spelt_with_ise(options)
+    settings = {name: str(value) for name, value in given.items() if name in _SETTINGS and value is not None}
+    others = cast(Options, {name: value for name, value in given.items() if name not in _SETTINGS})
     on = report_options(devices, others)
     priced = _by_id(prices, devices)
     return Report(_core.report_model(on, *_name_and_text(config), settings, bool(search), priced, draft_model))

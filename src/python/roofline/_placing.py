@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import reprlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import UnionType
-from typing import TYPE_CHECKING, TypeAlias, TypedDict, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast, overload
 
 from roofline import _core
 from roofline._core import Calibration, Device, Graph, Hint, ListedOp, Op, Placement, Prediction
@@ -30,6 +30,14 @@ class Options(TypedDict, total=False):
 def require(name: str, value: object, kind: type | UnionType, wanted: str) -> None:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be {wanted}, not {reprlib.repr(value)}")
+
+
+def spelt_with_ise(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that we spell with -ise may be given with -ize."""
+    ours = {_core.spelt_with_ise(name): value for name, value in keywords.items()}
+    if len(ours) < len(keywords):
+        raise TypeError("a keyword is given twice, with -ise and with -ize")
+    return ours
 
 
 def find_device(name: DeviceLike) -> Device:
@@ -92,6 +100,7 @@ def predict(
     **options: Unpack[Options],
 ) -> Prediction:
     """The time that a good library kernel really takes. The keywords mean what an op list's columns do."""
+    others = spelt_with_ise(options if quantise is None else {**options, "quantise": quantise})
     conditions = ListedOp(
         op,
         timing=timing,
@@ -100,11 +109,11 @@ def predict(
         layout=layout,
         algorithm=algorithm,
         contiguous=contiguous,
-        quantise=quantise,
+        quantise=others.pop("quantise", None),
         appends=appends,
         epilogue=epilogue,
     )
-    return _core.predict(report_options([device], options), conditions)
+    return _core.predict(report_options([device], cast(Options, others)), conditions)
 
 
 @overload
@@ -134,7 +143,8 @@ def hints(
 ) -> Sequence[Hint]:
     """What to change in a graph, or in ops that run in this order, most time saved first.
 
-    A list for training must `keep_intermediates`. `kernels` are the fused ones that you have; by default any.
+    Set `keep_intermediates` if a list is the forward pass of a training step, without its backward ops. `kernels` are
+    the fused kernels that you have; by default any.
     """
     on = report_options([device], options)
     if isinstance(ops, Graph):

@@ -17,7 +17,7 @@ class Record(dict[str, Any]):
 
     def __getattr__(self, key: str) -> Any:
         try:
-            return self[key]
+            return self[key if key in self else _core.spelt_with_ise(key)]
         except KeyError:
             raise AttributeError(f"there is no {key!r}; the keys are {', '.join(self)}") from None
 

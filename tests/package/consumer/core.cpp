@@ -20,7 +20,18 @@ static_assert(work(Conv{1, 1, {4, 4}, 3})->matmul_flops() == Flops(72));
 static_assert(find_device("RTX 4090")->sms == 128);
 static_assert(place(devices::t4, decode).error().code == ErrorCode::unsupported);
 
+/// A program's sizes are often unsigned. None of these may narrow, or warn under -Wconversion.
+bool takes_unsigned_sizes(std::size_t n) {
+  const std::vector<std::size_t> lengths{n, n};
+  Graph g;
+  const Graph::Id x = g.input("x", {n, 8}, DType::bf16);
+  g.repeat(n, x, [&](Graph::Id y) { return g.view("same", y, std::vector<std::size_t>{8, n}); });
+  return g.tensors[x].size == Bytes{16 * n} && mib(n) == kib(1024 * n) && work(Conv{1, 1, {n, n}, n}) &&
+         work(with_lengths(Attention{1, 1, 8}, lengths, lengths));
+}
+
 int main() {
+  if (!takes_unsigned_sizes(4)) return 1;
   const auto device = find_device("NVIDIA H100 80GB HBM3");
   const auto placement = place(*device, Op(decode));
   const auto prediction = predict(*device, Op(decode));

@@ -111,7 +111,13 @@ def _dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool
         return None
     with _disable_current_modes():  # it only describes the mask, and takes no memory
         mask = torch.empty(input.shape, dtype=torch.bool, device="meta")
-    return Kernel("aten::native_dropout", (input,), "aten::native_dropout_backward", (mask,), saved=(mask,))
+
+    def with_mask_of_bytes() -> Tensor:
+        """The ops of a CPU, by which a plan knows them, with the memory of a GPU."""
+        return input * torch.empty_like(input, dtype=torch.bool).bernoulli_(1 - p)
+
+    stand_in = with_mask_of_bytes if has_no_data(input) else None
+    return Kernel("aten::native_dropout", (input,), "aten::native_dropout_backward", (mask,), stand_in, (mask,))
 
 
 def _recurrent(name: str) -> Callable[..., Kernel]:

@@ -32,7 +32,7 @@ class Recipe(NamedTuple):
 def _contexts(kept: tuple[Position, ...], has_effects: bool) -> tuple[Any, Any]:
     """The debugging back end "eager" would repeat a traced checkpoint without its random numbers and its state."""
     if not is_being_compiled() and has_effects and torch.fx.traceback.has_preserved_node_meta():
-        warn('backend="eager" cannot repeat random or stateful ops, so their activations stay')
+        warn('backend="eager" cannot recompute random or stateful ops, so their activations are kept')
         return plain_contexts()
     contexts: tuple[Any, Any] = selective_contexts(kept) if kept or is_being_compiled() else noop_context_fn()
     return contexts
@@ -63,7 +63,7 @@ def _checkpointed(
             return call(values)
 
     if recipe.uses_changed_state and torch.compiler.is_compiling():
-        warn("torch.compile would repeat a module with the buffers that it has changed, so its activations stay")
+        warn("torch.compile cannot recompute a module that changes its own buffers, so its activations are kept")
         return function(*args, **kwargs)
     contexts = functools.partial(_contexts, recipe.kept, recipe.has_effects)
     options: dict[str, Any] = {"context_fn": contexts} if recipe.kept or recipe.has_effects else {}

@@ -37,14 +37,17 @@ def _input(name: str, config: Any) -> torch.Tensor:
     raise ValueError(f"the size of this model's {name} is not known; build the model, and give `analyze` your own")
 
 
-def meta_model(config: str | os.PathLike[str]) -> tuple[torch.nn.Module, dict[str, torch.Tensor]]:
-    """The model of a config.json or its folder, in bf16 on the meta device, and keyword inputs for one sample.
+def meta_model(config: object) -> tuple[torch.nn.Module, dict[str, torch.Tensor]]:
+    """A Hugging Face model in bf16 on the meta device, and keyword inputs for one sample.
 
-    It needs transformers. A model that generates text gets no image, so only its language model runs.
+    `config` is a config.json, its folder, an id on the hub or a transformers config, and needs transformers.
+    A model that generates text gets no image, so only its language model runs.
     """
     import transformers
 
-    settings = transformers.AutoConfig.from_pretrained(config)
+    settings: Any = config
+    if isinstance(config, str | os.PathLike):
+        settings = transformers.AutoConfig.from_pretrained(config)
     kind = getattr(transformers, next(iter(settings.architectures or []), ""), None)
     with torch.device("meta"):
         model = (kind or transformers.AutoModel.from_config)(settings).to(torch.bfloat16)

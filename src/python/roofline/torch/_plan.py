@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import numbers
 import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import torch
+from torch.utils.hooks import RemovableHandle
 
 from roofline import _core
 from roofline._placing import DeviceLike, Options, report_options, require
@@ -46,27 +46,50 @@ class Plan:
         self.modules = text.modules
         self._model, self._check, self._text = model, check, text
         self._recipes = [(region.module, region.part, recipe) for region, recipe in recipes.items()]
-        self._undo = contextlib.ExitStack()
+        self._installed: list[CheckpointedModule | CheckpointedParts | RemovableHandle] = []
 
-    def apply(self) -> None:
-        """Installs the checkpoints on the model, in place of any other plan's."""
-        remove_any_plan(self._model)
+    def apply(self, model: torch.nn.Module | None = None) -> None:
+        """Installs the checkpoints in place of any other plan's, by default on the model that it was made for.
+
+        Another `model` must have the same modules, as when a plan from meta tensors goes on the loaded model.
+        """
+        target = self._model if model is None else _unwrapped(model)
+        recipes = [(self._counterpart(module, target), part, recipe) for module, part, recipe in self._recipes]
+        remove_any_plan(target)
         parts = collections.defaultdict(list)
-        for module, part, recipe in self._recipes:
+        for module, part, recipe in recipes:
             if part is None:
-                self._undo.callback(CheckpointedModule(module, recipe).remove)
+                self._installed.append(CheckpointedModule(module, recipe))
             else:
                 parts[module].append((part.start, part.stop, recipe))
-        for module, own in parts.items():
-            self._undo.callback(CheckpointedParts(module, own).remove)
-        self._undo.enter_context(self._model.register_forward_pre_hook(self._check, with_kwargs=True))
+        self._installed += [CheckpointedParts(module, own) for module, own in parts.items()]
+        self._installed.append(target.register_forward_pre_hook(self._check, with_kwargs=True))
 
     def remove(self) -> None:
-        """Leaves the model as it was."""
-        self._undo.close()
+        """Leaves each model that it was applied to as it was."""
+        while self._installed:
+            self._installed.pop().remove()
+
+    def _counterpart(self, module: torch.nn.Module, target: torch.nn.Module) -> torch.nn.Module:
+        if target is self._model:
+            return module
+        name = next(name for name, each in self._model.named_modules() if each is module)
+        found: torch.nn.Module | None = dict(target.named_modules(remove_duplicate=False)).get(name)
+        if not isinstance(found, type(module)):
+            raise ValueError(f"model: the plan needs a {type(module).__name__} at {name!r}, and this model has none")
+        return found
 
     def __repr__(self) -> str:
         return str(self._text)
+
+
+def _unwrapped(model: torch.nn.Module) -> torch.nn.Module:
+    require("model", model, torch.nn.Module, "a torch.nn.Module")
+    while hasattr(model, "_orig_mod") or isinstance(model, torch.nn.parallel.DistributedDataParallel):
+        (model,) = model.children()
+    if isinstance(model, torch.nn.DataParallel):
+        raise ValueError("model: DataParallel's replicas cannot be checkpointed; use DistributedDataParallel")
+    return model
 
 
 def check_budget(budget_bytes: float) -> None:
@@ -103,11 +126,9 @@ def fit_in_memory(
         plan = roofline.torch.fit_in_memory(model, (x,), device="h100-sxm", budget_bytes=40e9)
         plan.apply()
     """
-    require("model", model, torch.nn.Module, "a torch.nn.Module")
+    model = _unwrapped(model)
     check_budget(budget_bytes)
     on = report_options([device], options)
-    while hasattr(model, "_orig_mod") or isinstance(model, torch.nn.parallel.DistributedDataParallel):
-        (model,) = model.children()
     inputs = split_inputs(args, kwargs)
     if autocast is None and not torch.is_autocast_enabled("cpu"):
         autocast = dtype_around()

@@ -49,7 +49,7 @@ class SizeCheck:
             if len(sizes) > 1 and not any(_is_within(sizes, limit) for limit in limits):
                 causes.append(f"the input {name}")
         for cause in causes:
-            warn(f"{cause} outgrows the plan of fit_in_memory, so the peak may be over its budget; plan for it")
+            warn(f"{cause} outgrows the plan of fit_in_memory, so the peak may be over its budget; plan again with it")
 
     def _sizes(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[tuple[str, tuple[int, ...]]]:
         named = {self.names[i] if i < len(self.names) else f"args.{i}": value for i, value in enumerate(args)}
