@@ -1,5 +1,6 @@
 #include "counters/work_check.hpp"
 
+#include "base/failure.hpp"
 #include "counters/methods.hpp"
 #include "table/grid.hpp"
 

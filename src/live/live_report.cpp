@@ -121,9 +121,9 @@ class LiveReport {
   [[nodiscard]] std::string headline() const {
     const std::string time = uncounted_.empty() ? ranged_text(all_calls_.predicted, all_calls_.low, all_calls_.high)
                                                 : "at least " + time_text(all_calls_.predicted);
-    const std::string text = fmt::format("{}{} ops take {} of GPU time on {}, {}. Their roofline floor is {}.",
-                                         lower_bound_text(uncounted_), all_calls_.count, time, all_calls_.name,
-                                         is_compiled_ ? "compiled" : "in eager mode", time_text(all_calls_.floor));
+    std::string text = fmt::format("{}{} ops take {} of GPU time on {}, {}. Their roofline floor is {}.",
+                                   lower_bound_text(uncounted_), all_calls_.count, time, all_calls_.name,
+                                   is_compiled_ ? "compiled" : "in eager mode", time_text(all_calls_.floor));
     if (!uncounted_.empty() || host_time() <= all_calls_.predicted) return text;
     return text + fmt::format(
                       " Launching them takes the host about {}, so the run is probably host-bound unless it "
