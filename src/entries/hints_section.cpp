@@ -35,7 +35,7 @@ Section hints_for_people(std::span<const ReportedHint> hints, const std::string&
   };
   add("saves", Unit::us, [](const Hint& h) { return in_us(h.time_saved()); });
   add("80% range", Unit::plain, range_text);
-  add("out of", Unit::us, [](const Hint& h) { return in_us(h.time_before); });
+  add("before", Unit::us, [](const Hint& h) { return in_us(h.time_before); });
   spec.add({"", "hint" + place, Unit::plain, Shown::always}, sentence_of);
   return spec.filled(hints);
 }
